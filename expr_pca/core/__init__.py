@@ -1,0 +1,1 @@
+"""The numerics: arrays in, frozen dataclasses out. No AnnData, files or plots."""

@@ -1,0 +1,1 @@
+"""Batch effects: tests, audits and corrections."""

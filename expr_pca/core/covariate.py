@@ -1,0 +1,49 @@
+"""One column of the sample sheet, typed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from expr_pca.core.types import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """A factor or a numeric column."""
+
+    name: str
+    #: Per sample: a factor's position in `levels` (−1 if missing), or the number (NaN if missing).
+    values: np.ndarray
+    #: The levels that occur, the reference first. None for a numeric column.
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def is_factor(self) -> bool:
+        return self.levels is not None
+
+    @property
+    def known(self) -> Mask:
+        """Which samples have a value."""
+        return self.values >= 0 if self.is_factor else ~np.isnan(self.values)
+
+    def columns(self) -> Floats:
+        """Samples × df design columns: an indicator for each level but the first, or the centred number."""
+        if self.levels is None:
+            return (self.values - self.values.mean())[:, None]
+        return (self.values[:, None] == np.arange(1, len(self.levels))).astype(np.float64)
+
+    def take(self, samples: Mask | Ints) -> Self:
+        """The column for some samples, without the levels that they lack."""
+        values = self.values[samples]
+        if self.levels is None:
+            return replace(self, values=values)
+        used = np.unique(values[values >= 0])
+        codes = np.where(values >= 0, np.searchsorted(used, values), -1)
+        return replace(self, values=codes, levels=tuple(self.levels[i] for i in used))
+
+
+def additive_design(covariates: Iterable[Covariate], n_samples: int) -> Floats:
+    """An intercept and the columns of each complete covariate. It may lack full rank."""
+    return np.hstack([np.ones((n_samples, 1)), *(covariate.columns() for covariate in covariates)])
