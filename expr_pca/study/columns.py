@@ -187,4 +187,6 @@ def _looks_like_labels(name: str, numbers: Floats) -> bool:
 def _type_note(column: Covariate) -> str:
     if column.levels is None:
         return f"Column {column.name!r} is taken as a quantity (one slope), not as labels of groups."
-    return f"Column {column.name!r} holds numbers that look like labels: taken as {counted(len(column.levels), 'group')}."
+    return (
+        f"Column {column.name!r} holds numbers that look like labels: taken as {counted(len(column.levels), 'group')}."
+    )

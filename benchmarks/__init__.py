@@ -1,0 +1,1 @@
+"""Times and checks expr_pca beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,140 @@
+"""Time one job: ours and each installed peer, on the same study, with the results compared."""
+
+import gc
+import os
+import shutil
+import subprocess
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from benchmarks.datasets import USUAL, WIDE, Shape, run_r
+
+#: A contender is run again, up to this many times, until it has used this many seconds. The median counts.
+REPEATS, BUDGET = 9, 2.0
+#: A first run under this many seconds is a warm-up, and is not counted.
+WARM_UP = 5.0
+
+
+def largest_difference(ours, theirs):
+    """Relative for values above 1, absolute below. Missing values must be in the same places."""
+    ours, theirs = np.squeeze(ours), np.squeeze(theirs)
+    if ours.shape != theirs.shape or (np.isnan(ours) != np.isnan(theirs)).any():
+        return np.inf
+    return float(np.nanmax(np.abs(ours - theirs) / np.maximum(np.abs(theirs), 1)))
+
+
+@dataclass(frozen=True)
+class R:
+    """An R peer. Its code sees `x` (genes × samples) and `obs`; only `timed` is timed."""
+
+    packages: str
+    timed: str
+    #: An expression giving a numeric vector or matrix. A matrix arrives in Python with the same rows and columns.
+    result: str
+    setup: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A Python contender is `f(study, timed)`: it prepares, works inside `with timed:`, and returns an array."""
+
+    name: str
+    ours: Callable
+    peers: Mapping[str, Callable | R] = field(default_factory=dict)
+    #: The ratio to reach at the usual shapes (one, or one a shape). At the others it is 2.
+    target: float | Sequence[float] = 2
+    shapes: Sequence[Shape] = USUAL
+    wide: Sequence[Shape] = WIDE
+    counts: bool = False
+    #: Results agree if `compare(ours, theirs)` is at most `tolerance`.
+    compare: Callable = largest_difference
+    tolerance: float = 1e-6
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    #: Bytes allocated at the peak of the timed part; for a command, its peak resident memory.
+    peak: float
+    result: np.ndarray
+
+
+class Timer:
+    """Marks the part of a Python contender that counts."""
+
+    def __init__(self, trace=False):
+        self.trace, self.seconds, self.peak = trace, 0.0, None
+
+    def __enter__(self):
+        gc.collect()
+        if self.trace:
+            tracemalloc.start()
+        self.start = time.perf_counter()
+
+    def __exit__(self, *error):
+        self.seconds = time.perf_counter() - self.start
+        if self.trace:
+            self.peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+
+    def command(self, *words):
+        """Time a whole process. GNU time reports its memory: a direct child would start with ours counted in."""
+        if not (shutil.which(words[0]) and shutil.which("time")):
+            raise ModuleNotFoundError(f"{words[0]} or GNU time")
+        start = time.perf_counter()
+        done = subprocess.run(["time", "-f", "%M", *map(os.fspath, words)], capture_output=True, text=True)
+        self.seconds = time.perf_counter() - start
+        if done.returncode:
+            raise RuntimeError(done.stderr[-600:])
+        self.peak = 1024 * int(done.stderr.split()[-1])
+
+
+def measure(contender, study):
+    """Raises ModuleNotFoundError if the contender is not installed."""
+    time.sleep(0.3)  # lets the last contender's BLAS threads go to sleep
+    return _measure_r(contender, study) if isinstance(contender, R) else _measure_python(contender, study)
+
+
+def _measure_python(contender, study):
+    timer = Timer()
+    result = contender(study, timer)
+    times = [] if timer.seconds < WARM_UP else [timer.seconds]
+    while len(times) < REPEATS and sum(times) < BUDGET:
+        contender(study, timer)
+        times.append(timer.seconds)
+    if timer.peak is None and timer.seconds < WARM_UP:  # tracing slows Python loops many times over
+        timer = Timer(trace=True)
+        contender(study, timer)
+    return Run(float(np.median(times)), timer.peak or np.nan, np.asarray(result, dtype=float))
+
+
+def _measure_r(peer, study):
+    if not shutil.which("Rscript"):
+        raise ModuleNotFoundError("R")
+    out = (study.folder / "result.bin").as_posix()
+    printed = run_r(f"""
+        for (.p in strsplit("{peer.packages}", " ")[[1]])
+            if (!suppressMessages(require(.p, character.only = TRUE))) {{ cat("missing"); quit() }}
+        {study.r_code}
+        sink(nullfile())
+        {peer.setup}
+        .once <- function() {{
+            gc(); start <- Sys.time()
+            suppressMessages(eval(quote({{ {peer.timed} }}), globalenv()))
+            as.numeric(Sys.time() - start, units = "secs")
+        }}
+        .before <- sum(gc(reset = TRUE)[, 2]); .times <- .once(); .peak <- sum(gc()[, 6]) - .before
+        if (.times < {WARM_UP}) .times <- c()
+        while (length(.times) < {REPEATS} && sum(.times) < {BUDGET}) .times <- c(.times, .once())
+        .result <- as.matrix({{ {peer.result} }})
+        writeBin(as.double(.result), "{out}")
+        sink(); cat(median(.times), .peak, nrow(.result))
+    """)
+    if printed == "missing":
+        raise ModuleNotFoundError(peer.packages)
+    seconds, peak, rows = map(float, printed.split())
+    return Run(seconds, peak * 2**20, np.fromfile(out).reshape((int(rows), -1), order="F"))

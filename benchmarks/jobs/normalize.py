@@ -1,0 +1,62 @@
+import expr_pca as ep
+from benchmarks.datasets import USUAL_COUNTS, WIDE_COUNTS
+from benchmarks.harness import Job, R
+
+
+def counts(study, timed):
+    adata = study.adata()
+    with timed:
+        ep.pp.normalize(adata, group="group")
+    return adata.X.T
+
+
+def counts_edgepython(study, timed):
+    import edgepython
+
+    x, group = study.frame().to_numpy(), study.obs["group"].to_numpy()
+    with timed:
+        keep = edgepython.filter_by_expr(x, group=group)
+        y = edgepython.calc_norm_factors(edgepython.make_dgelist(x[keep]))
+        return edgepython.cpm(y, log=True)
+
+
+def quantile(study, timed):
+    adata = study.adata()
+    with timed:
+        ep.pp.normalize(adata, quantile=True)
+    return adata.X.T
+
+
+def quantile_pylimma(study, timed):
+    import pylimma
+
+    x = study.frame().to_numpy()
+    with timed:
+        return pylimma.normalize_quantiles(x)
+
+
+JOBS = [
+    Job(
+        "filter, TMM, log-CPM",
+        counts,
+        {
+            "edgeR": R(
+                "edgeR",
+                "y <- cpm(calcNormFactors(DGEList(x[filterByExpr(x, group = obs$group), ])), log = TRUE)",
+                "y",
+            ),
+            "edgePython": counts_edgepython,
+        },
+        shapes=USUAL_COUNTS,
+        wide=WIDE_COUNTS,
+        counts=True,
+        tolerance=1e-4,
+    ),
+    Job(
+        "quantile normalisation",
+        quantile,
+        {"limma": R("limma", "y <- normalizeQuantiles(x)", "y"), "pylimma": quantile_pylimma},
+        target=4,
+        tolerance=1e-5,
+    ),
+]

@@ -1,0 +1,1 @@
+"""Simulations and full-size comparisons with R. Each module prints its figures."""
