@@ -10,7 +10,7 @@ _TRIM_A = 0.05
 
 
 def tmm(counts: Matrix, sizes: Floats) -> Floats:
-    """Each sample's normalisation factor. Their geometric mean is 1."""
+    """Each sample's normalisation factor, for counts without all-zero genes. Their geometric mean is 1."""
     index = _reference(counts, sizes)
     reference = dense(counts[index : index + 1])[0]
     seen = reference > 0

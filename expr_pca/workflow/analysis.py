@@ -1,0 +1,75 @@
+"""Everything that the QC workflow found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.core.findings import Finding, Severity, worst
+from expr_pca.study import slots
+from expr_pca.workflow.roles import Roles
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class TopGenes:
+    """A table from `tl.top_table` (its `attrs` say what was tested), and the moderated fit behind it."""
+
+    formula: str
+    table: pd.DataFrame
+    fit: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """The results of every step. A step that did not apply, or could not run, is None or empty."""
+
+    #: The normalised data, with its PCA.
+    adata: AnnData
+    roles: Roles
+    seed: int
+    #: The answer in one line, and how serious it is.
+    verdict: Finding
+    #: The worst first.
+    findings: tuple[Finding, ...]
+    association: pd.DataFrame
+    batches: dict[str, Any]
+    design: Any | None
+    shares: Any | None
+    suspects: Any | None
+    samples: Any | None
+    hidden: Any | None
+    components: Any | None
+    eigengenes: Any | None
+    clusters: Any | None
+    #: What a linear correction would do, where there is a batch effect that can be corrected.
+    correction: Any | None
+    top_pc1: TopGenes | None
+    #: By phenotype column.
+    top: dict[str, TopGenes]
+    #: Each step that could not run, with the reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def severity(self) -> Severity:
+        return worst(self.findings)
+
+    @property
+    def values(self) -> str:
+        """What the input held: "counts", "linear" or "log"."""
+        return slots.record(self.adata, "normalize")["values"]
+
+    @property
+    def variance_ratio(self) -> np.ndarray:
+        return self.adata.uns[slots.PCA]["variance_ratio"]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed or decided about the input."""
+        return slots.notes(self.adata)

@@ -1,0 +1,42 @@
+import dask.array as da
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from expr_pca.core.blocks import dense, per_gene, per_sample, total, transform
+
+STORAGE = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    sparse.csr_matrix,
+    sparse.csc_array,
+    lambda x: da.from_array(x, chunks=(4, 50)),
+    lambda x: da.from_array(x, chunks=(7, -1)).map_blocks(sparse.csr_matrix),
+]
+
+
+@given(st.integers(1, 15), st.integers(1, 120), st.sampled_from(STORAGE))
+def test_every_storage_gives_the_plain_result(n, genes, store):
+    rng = np.random.default_rng(n * genes)
+    x, w = rng.integers(-3, 4, (2, n, genes))
+    a, b = rng.normal(size=n), rng.normal(size=genes)
+    stored, same = store(x), np.testing.assert_allclose
+    same(per_gene(lambda t, w: a[t.rows] @ (t.values * w), stored, w, cells=40), a @ (x * w), atol=1e-12)
+    same(per_sample(lambda t: t.values @ b[t.cols], stored, cells=40), x @ b, atol=1e-12)
+    same(per_gene(lambda t: np.median(t.values, axis=0), stored, whole=True, cells=40), np.median(x, axis=0))
+    same(total(lambda t: t.values @ t.values.T, stored, split="genes", whole=True, cells=40), x @ x.T)
+    same(dense(transform(lambda t: t.values + a[t.rows, None] * b[t.cols], stored, cells=40)), x + np.outer(a, b))
+    same(dense(transform(lambda t: np.sort(t.values), stored, split="samples", cells=40)), np.sort(x))
+
+
+def test_threads_change_neither_the_result_nor_the_blas_setting():
+    x = np.random.default_rng(0).normal(size=(20, 3000))
+    results = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            results.append(total(lambda t: t.values.sum(axis=1), x, split="genes", cells=500))
+            assert threadpool_info() == before
+    np.testing.assert_array_equal(*results)
