@@ -1,0 +1,21 @@
+"""The leading eigenvectors of a symmetric matrix, and all of its eigenvalues."""
+
+import numpy as np
+
+from expr_pca.core.types import Floats
+
+
+def leading_eigen(gram: Floats, k: int) -> tuple[Floats, Floats]:
+    """Every eigenvalue, largest first, and the first `k` vectors."""
+    size = len(gram)
+    if size < 256 or 4 * k > size:
+        values, vectors = np.linalg.eigh(gram)
+        return values[::-1], np.ascontiguousarray(vectors[:, : -k - 1 : -1])
+    # No LAPACK driver gives all values and some vectors, so share the reduction to tridiagonal form between the two.
+    from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
+
+    reflectors, diagonal, beside, tau, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * size)
+    values = eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+    _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - k, size - 1))
+    vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], tau, vectors[1:], 64 * size)[0]
+    return values[::-1], np.ascontiguousarray(vectors[:, ::-1])
