@@ -1,0 +1,186 @@
+"""What a design allows a test of batch to do: which units carry the evidence, and which of them may trade places."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from scipy import special
+
+from expr_pca.core.batch.anova import Term
+from expr_pca.core.batch.roles import n_levels
+from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.linear.basis import orthonormal
+from expr_pca.core.linear.normal import Groups
+from expr_pca.core.types import Floats, Ints
+
+#: Samples move within subjects if at least this much of the batch contrast lies there; else whole subjects move.
+_WITHIN_SUBJECTS = 0.25
+#: A column refines the strata if this much of the batch contrast can still move. Ties in a quantity are mostly
+#: accidents, so it has to cost next to nothing.
+MOVABLE = 0.5
+_MOVABLE_BY_QUANTITY = 0.9
+#: Relative to 1, a squared length under this is rounding error.
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The rows that a test compares: samples, subjects' means, or samples' departures from those means."""
+
+    kind: Literal["samples", "subjects", "within"] = "samples"
+    subjects: Groups | None = None
+
+    def of(self, values: Floats) -> Floats:
+        """Units × k from samples × k."""
+        if self.subjects is None:
+            return values
+        means = self.subjects.sums(values) / np.bincount(self.subjects.codes)[:, None]
+        result = means if self.kind == "subjects" else values - means[self.subjects.codes]
+        return np.where(np.abs(result) > 1e-11 * np.abs(values).max(axis=0), result, 0.0)
+
+    def labels(self, column: Covariate) -> Ints:
+        """Equal for the units that a column does not tell apart."""
+        values = column.values
+        if self.kind == "subjects":  # a random number a level makes the mean a fingerprint of the subject's levels
+            distinct, codes = np.unique(values, return_inverse=True)
+            values = self.of(np.random.default_rng(0).random(len(distinct))[codes, None])[:, 0].round(11)
+        return np.unique(values, return_inverse=True)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Some tested columns against the rest of a model."""
+
+    units: Units
+    tested: tuple[Covariate, ...]
+    given: tuple[Covariate, ...]
+    #: Units × columns: the tested columns, with an indicator for every level.
+    batch: Floats
+    #: Units × rank, orthonormal: the rest of the model, and what the tested columns add to it.
+    rest: Floats
+    contrast: Floats
+
+    @classmethod
+    def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> Self:
+        columns, design = indicators(tested), additive_design(given, len(tested[0].values))
+
+        def among(units: Units) -> Self:
+            batch, rest = units.of(columns), orthonormal(units.of(design))
+            added = batch - rest @ (rest.T @ batch)
+            contrast = added @ whitener(added.T @ added, np.sum(columns**2, axis=0).max())
+            return cls(units, tuple(tested), tuple(given), batch, rest, contrast)
+
+        plain = among(Units())
+        if block is None or n_levels(block) == len(design):
+            return plain
+        within = among(Units("within", Groups(block.values)))
+        if within.error_df > 0 and np.sum((within.contrast.T @ plain.contrast) ** 2) > _WITHIN_SUBJECTS * plain.df:
+            return within
+        return among(Units("subjects", within.units.subjects))
+
+    @property
+    def df(self) -> int:
+        return self.contrast.shape[1]
+
+    @property
+    def residual_df(self) -> int:
+        """The degrees of freedom that the rest of the model leaves."""
+        return len(self.rest) - self.rest.shape[1] - (len(np.bincount(self._outer)) if self._within else 0)
+
+    @property
+    def error_df(self) -> int:
+        return self.residual_df - self.df
+
+    def residuals(self, values: Floats) -> Floats:
+        """Units × k: samples × k values less the rest of the model."""
+        return self.project(self.units.of(values))
+
+    def project(self, values: Floats) -> Floats:
+        """Units × k values less the rest of the model."""
+        values = self.units.of(values) if self._within else values
+        return values - self.rest @ (self.rest.T @ values)
+
+    def term(self, values: Floats) -> Term:
+        """The tested columns' part in each column of samples × k values, on the scale of samples."""
+        residuals, ones = self.residuals(values), np.ones(values.shape[1])
+        weight = len(values) / len(residuals)
+        left = weight * np.sum(residuals**2, axis=0)
+        added = weight * np.sum((self.contrast.T @ residuals) ** 2, axis=0)
+        return Term(added, self.df * ones, np.maximum(left - added, 0), self.error_df * ones, left)
+
+    @property
+    def rests_on_single_units(self) -> bool:
+        """Whether every batch contrast sets one unit against others, as an outlier would."""
+        room = 1 - np.sum(self.rest**2, axis=1) - (1 / np.bincount(self._outer)[self._outer] if self._within else 0)
+        lone = self.contrast[np.sum(self.contrast**2, axis=1) > room - TOLERANCE]
+        return whitener(lone.T @ lone, 1).shape[1] == self.df
+
+    @cached_property
+    def strata(self) -> Ints:
+        """Sets of units that are alike in the rest of the model, as far as that leaves batch free to move."""
+        candidates = [(self.units.labels(column), column.is_factor) for column in self.given]
+        if self.units.kind == "subjects" and self.units.subjects is not None:  # a mean of more samples varies less
+            candidates.append((np.bincount(self.units.subjects.codes), True))
+        strata = crossed(self._outer)
+        for labels, is_factor in candidates:
+            finer = crossed(strata, labels)
+            fixed = np.sum(Groups(finer).sums(self.contrast) ** 2 / np.bincount(finer)[:, None])
+            if 1 - fixed / self.df > (MOVABLE if is_factor else _MOVABLE_BY_QUANTITY) - TOLERANCE:
+                strata = finer
+        return strata
+
+    @property
+    def log_arrangements(self) -> float:
+        """The log of the number of different tests that permutation within the strata gives."""
+        labels = crossed(*(self.units.labels(column) for column in self.tested))
+        cells = crossed(self.strata, labels)
+        count = _log_orders(np.bincount(self.strata)) - _log_orders(np.bincount(cells))
+        if not all(column.is_factor for column in self.tested):
+            return count
+        # Batches with the same number of units in every stratum can trade names without changing the test.
+        profiles = np.bincount(labels, np.random.default_rng(0).integers(2**30, size=len(labels))[self.strata])
+        return count - _log_orders(np.unique(profiles, return_counts=True)[1])
+
+    @property
+    def _within(self) -> bool:
+        return self.units.kind == "within"
+
+    @property
+    def _outer(self) -> Ints:
+        """The sets that no unit may leave."""
+        subjects = self.units.subjects
+        return subjects.codes if self._within and subjects else np.zeros(len(self.rest), dtype=np.intp)
+
+
+def indicators(columns: Sequence[Covariate]) -> Floats:
+    """Samples × columns: an indicator for every level, so that none is special, or the standardised number."""
+    return np.hstack(
+        [
+            column.values[:, None] == np.arange(n_levels(column))
+            if column.is_factor
+            else column.columns() / (column.values.std() or 1)
+            for column in columns
+        ],
+        dtype=np.float64,
+    )
+
+
+def whitener(gram: Floats, scale: float) -> Floats:
+    """W with Wᵀ gram W = I, leaving out the directions that are rounding error beside `scale`."""
+    values, vectors = np.linalg.eigh(gram)
+    real = values > TOLERANCE * scale
+    return vectors[:, real] / np.sqrt(values[real])
+
+
+def crossed(*labels: Ints) -> Ints:
+    """A code for each combination of labels, numbered as they first appear."""
+    codes = np.zeros(len(labels[0]), dtype=np.intp)
+    for more in labels:
+        _, first, codes = np.unique(codes * (more.max() + 1) + more, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def _log_orders(counts: Ints) -> float:
+    return float(special.gammaln(counts + 1).sum())

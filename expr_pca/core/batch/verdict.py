@@ -1,0 +1,172 @@
+"""Test each batch column given the rest of the model, and decide what the evidence shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from expr_pca.core.batch.anova import Anova, Term, max_width, width
+from expr_pca.core.batch.layout import Layout
+from expr_pca.core.batch.resample import ALPHA, Trial
+from expr_pca.core.batch.residuals import compress, unit_length
+from expr_pca.core.batch.roles import TypedRoles, determines, same_groups
+from expr_pca.core.covariate import Covariate
+from expr_pca.core.linear.pvalues import adjust_holm
+from expr_pca.core.types import Floats, Matrix
+from expr_pca.messages import counted, listing
+
+#: "No effect" needs this chance of finding a large one, and this many residual degrees of freedom.
+_ENOUGH_POWER, _ENOUGH_DF = 0.8, 3
+#: The level for columns tested together after each alone showed nothing; strict, as it is one more try.
+_JOINT_LEVEL = 0.01
+#: With missing values each gene has equations of its own, and a column for each subject soon costs too much.
+_WIDEST_INCOMPLETE = 120
+
+Outcome: TypeAlias = Literal["found", "none", "inconclusive"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the data says of one batch column, or of several together."""
+
+    layout: Layout
+    #: Why there is no answer; empty if there is one.
+    reason: str = ""
+    p_value: float = np.nan
+    adj_p_value: float = np.nan
+    method: str = "none"
+    n_draws: int = 0
+    power: float = np.nan
+    share: float = np.nan
+    #: None if the column is untestable, or if the subjects are too many to fit to each gene.
+    genes: Term | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return "found" if self.adj_p_value < ALPHA else "inconclusive" if self.reason else "none"
+
+
+def weigh(x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = "") -> tuple[list[Evidence], Evidence | None]:
+    """The evidence on each batch column, and on those that hide one another if together they show an effect.
+
+    With a `refusal`, variance shares are measured but nothing is tested.
+    """
+    layouts = [Layout.of([batch], roles.given([batch]), roles.block) for batch in roles.batches]
+    reasons = [roles.why_not_modelled(layout.tested[0]) or why_aliased(layout) for layout in layouts]
+    evidence = [Evidence(layout, reason) for layout, reason in zip(layouts, reasons, strict=True)]
+    if not roles.modelled_batches:
+        return evidence, None
+    anova, has_subjects = _fit(x, roles)
+    testable = [i for i, reason in enumerate(reasons) if not reason]
+    measured = _measure(x, anova, [layouts[i] for i in testable], roles.block if has_subjects else None, seed, refusal)
+    for i, found in zip(testable, with_holm(measured), strict=True):
+        evidence[i] = found
+    # Columns that nearly coincide each explain little given the other, however large the effect that they share.
+    open_ = [e.layout.tested[0] for e in evidence if e.outcome == "inconclusive"]
+    open_ = [batch for batch in open_ if batch in roles.modelled_batches]
+    if refusal or len(open_) < 2:
+        return evidence, None
+    together = Layout.of(open_, roles.given(open_), roles.block)
+    if why_aliased(together):
+        return evidence, None
+    (joint,) = _measure(x, anova, [together], roles.block if has_subjects else None, seed, "")
+    return evidence, joint if joint.p_value < _JOINT_LEVEL else None
+
+
+def _fit(x: Matrix, roles: TypedRoles) -> tuple[Anova, bool]:
+    """Every gene's fit of the whole model, and whether that could hold a coefficient for each subject."""
+    columns = [*roles.biology, *roles.modelled_batches]
+    if roles.block is None:
+        return Anova(x, columns), False
+    needed = width([*columns, roles.block])
+    if needed > _WIDEST_INCOMPLETE:
+        without = Anova(x, columns)
+        if not without.complete or needed > max_width(x.shape[0]):
+            return without, False
+    return Anova(x, [*columns, roles.block]), True
+
+
+def _measure(
+    x: Matrix, anova: Anova, layouts: Sequence[Layout], block: Covariate | None, seed: int, refusal: str
+) -> list[Evidence]:
+    terms = [_gene_term(anova, layout, block) for layout in layouts]
+    wanted = {}
+    for i, (layout, term) in enumerate(zip(layouts, terms, strict=True)):
+        model = anova.submodel(layout.given)
+        if not refusal:
+            wanted[i, "scaled"] = (model, unit_length(model))
+        if term is None:
+            wanted[i, "plain"] = (model, np.ones(len(model.rss)))
+    factors = dict(zip(wanted, compress(x, list(wanted.values()), seed), strict=True)) if wanted else {}
+    evidence = []
+    for i, (layout, term) in enumerate(zip(layouts, terms, strict=True)):
+        share = term.share if term else share_in(layout, factors[i, "plain"], anova)
+        found = Evidence(layout, refusal) if refusal else try_out(layout, factors[i, "scaled"], len(layouts), seed)
+        evidence.append(replace(found, share=share, genes=term))
+    return evidence
+
+
+def _gene_term(anova: Anova, layout: Layout, block: Covariate | None) -> Term | None:
+    if layout.units.kind == "samples":
+        return anova.term(layout.tested, layout.given)
+    if block is None:
+        return None
+    if layout.units.kind == "within":
+        return anova.term(layout.tested, [*layout.given, block])
+    return anova.term(layout.tested, layout.given, over=block)
+
+
+def share_in(layout: Layout, factor: Floats, anova: Anova) -> float:
+    """The chance-adjusted variance share, from a factor of the unscaled residuals of some or all samples."""
+    n_samples, total = anova.n_samples, anova.total.sum()
+    if total == 0:
+        return np.nan
+    # With a fraction f of the values known, and 0 for the others, a shift's sum of squares is f² of the whole.
+    known = np.average(anova.total_df + 1, weights=anova.total) / n_samples
+    return float(np.clip(layout.term(factor).excess.sum() / (known * total * len(factor) / n_samples), 0, 1))
+
+
+def try_out(layout: Layout, factor: Floats, n_tests: int, seed: int) -> Evidence:
+    """Test one layout on a factor of the scaled residuals. The reason given applies if it is not significant."""
+    if np.abs(factor).max() < 1e-100:
+        return Evidence(layout, "no gene varies once the rest of the model is allowed for")
+    if layout.rests_on_single_units:
+        unit = "subjects" if layout.units.kind == "subjects" else "samples"
+        return Evidence(
+            layout, f"its batches can be compared only through single {unit}, and an outlier would look the same"
+        )
+    trial = Trial(layout, factor, n_tests=n_tests, seed=seed)
+    result, power = trial.run(), trial.power()
+    reason = ""
+    if layout.error_df < _ENOUGH_DF:
+        reason = f"the study is too small to rule one out ({counted(layout.error_df, 'residual degree')} of freedom)"
+    elif power < _ENOUGH_POWER:
+        reason = (
+            f"even a large effect would be found only {power:.0%} of the time with this design and number of samples"
+        )
+    return Evidence(layout, reason, result.p_value, np.nan, result.method, result.n_draws, power)
+
+
+def with_holm(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """Allow for the number of tests."""
+    adjusted = adjust_holm(np.array([e.p_value for e in evidence]))
+    return [
+        replace(e, adj_p_value=float(p), reason="" if p < ALPHA else e.reason)
+        for e, p in zip(evidence, adjusted, strict=True)
+    ]
+
+
+def why_aliased(layout: Layout) -> str:
+    """Why the design leaves nothing to test; empty if it does."""
+    if layout.df and layout.error_df > 0:
+        return ""
+    if layout.df:
+        unit = "subjects" if layout.units.kind == "subjects" else "samples"
+        return f"the model has as many coefficients as there are {unit}, which leaves nothing to judge it by"
+    for other in layout.given:
+        if same_groups(other, layout.tested[0]):
+            return f"it groups the samples exactly as {other.name!r} does"
+        if other.is_factor and determines(other, layout.tested[0]):
+            return f"it never varies within a level of {other.name!r}"
+    return f"it follows entirely from {listing(column.name for column in layout.given)}"

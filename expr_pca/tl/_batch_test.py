@@ -1,0 +1,231 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.core.batch.association import split_components
+from expr_pca.core.batch.resample import ALPHA
+from expr_pca.core.batch.roles import TypedRoles
+from expr_pca.core.batch.verdict import Evidence, weigh
+from expr_pca.core.batch.wording import joint_finding, verdict_finding
+from expr_pca.core.findings import Finding, Severity, worst
+from expr_pca.core.linear.pvalues import adjust_bh
+from expr_pca.messages import InputError
+from expr_pca.study import corrected
+from expr_pca.study.columns import Columns, names
+from expr_pca.study.matrix import check_orientation, expression
+from expr_pca.study.options import whole_number
+from expr_pca.study.pca import StudyPca, current_pca
+from expr_pca.study.roles import design_formula, typed_roles
+from expr_pca.study.slots import say
+from expr_pca.tl._audit_design import DesignAudit, audit_roles
+from expr_pca.tl._display import Shown
+
+_N_PCS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BatchTest(Shown):
+    """The verdict on one batch column. A number that cannot be had is NaN."""
+
+    batch: str
+    #: "confounded", "batch_effect", "associated", "inconclusive" or "none".
+    status: str
+    #: The status's, or "warning" if that is milder and the design is nearly confounded.
+    severity: Severity
+    message: str
+    next_step: str
+    #: Why the status is "inconclusive" or "confounded"; else empty.
+    reason: str
+    p_value: float
+    #: Allowing for the number of batch columns (Holm).
+    adj_p_value: float
+    #: The share of all the variance that batch explains given the rest, less what chance would.
+    variance_share: float
+    #: The largest factor by which the batch columns together inflate the variance of a phenotype comparison.
+    variance_inflation: float
+    #: "permutation", "rotation" or "none", and the draws made.
+    method: str
+    n_draws: int
+    #: The chance that the test finds an effect as large as a quarter of the residual variance.
+    power: float
+    #: The columns that it was tested given.
+    given: tuple[str, ...]
+    #: The design with which to test genes.
+    formula: str
+    #: For each leading component: `variance_ratio`, the shares `batch_only`, `phenotype_only` and `shared`, and
+    #: batch's partial `F`, `p_value` and `adj_p_value`.
+    pcs: pd.DataFrame
+    #: For each gene: `variance_share`, and batch's moderated `F`, `P.Value` and `adj.P.Val`.
+    genes: pd.DataFrame
+    design: DesignAudit
+    #: Of several results, only the first has the findings that concern them all.
+    findings: tuple[Finding, ...]
+
+    @property
+    def n_genes_affected(self) -> int:
+        """The genes that batch shifts, at a false discovery rate of 5%."""
+        return _n_affected(self.genes)
+
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        lines = [str(finding) for finding in self.findings] or [self.message]
+        return [f"Batch test of {self.batch!r}: {self.status}", *lines], self.pcs.head()
+
+
+def batch_test(
+    adata: AnnData,
+    batch: str,
+    *,
+    phenotype: Columns = None,
+    covariates: Columns = None,
+    block: str | None = None,
+    other_batches: Columns = None,
+    layer: str | None = None,
+    seed: int = 0,
+) -> BatchTest:
+    """Test whether a batch column shifts expression, given the rest of the study's design.
+
+    Parameters
+    ----------
+    adata
+        Log-scale data, in memory or lazy; values may be missing. Nothing is written to it.
+    batch
+        The column to test. It is taken as labels even if it holds numbers.
+    phenotype
+        The column or columns that the study compares. Without one, a batch effect cannot be told from biology.
+    covariates
+        Other columns that affect expression, such as sex or age.
+    block
+        The subject column of a paired or repeated design.
+    other_batches
+        The study's other batch columns, which `batch` is tested given. See `batch_tests`.
+    layer
+        Test this layer instead of X. Corrected data gets variance shares but no p-values.
+    seed
+        Seeds the permutations or rotations.
+
+    Returns
+    -------
+    The verdict, with tables by component and by gene.
+    """
+    if not isinstance(batch, str):
+        raise InputError("batch_test takes the name of one batch column. For several, use ep.tl.batch_tests.")
+    every = [batch, *names(other_batches)]
+    return batch_tests(adata, every, phenotype=phenotype, covariates=covariates, block=block, layer=layer, seed=seed)[
+        batch
+    ]
+
+
+def batch_tests(
+    adata: AnnData,
+    batches: Columns,
+    *,
+    phenotype: Columns = None,
+    covariates: Columns = None,
+    block: str | None = None,
+    layer: str | None = None,
+    seed: int = 0,
+) -> dict[str, BatchTest]:
+    """Test several batch columns, each given the others and allowing for their number.
+
+    Of two nested columns, the outer is tested first and the inner given it. The parameters are those of `batch_test`.
+
+    Returns
+    -------
+    The verdicts, by column.
+    """
+    if not names(batches):
+        raise InputError("Name a batch column to test (batch= / --batch). ep.tl.rank_suspects looks for likely ones.")
+    seed = whole_number("seed", seed, 0)
+    check_orientation(adata)
+    roles = typed_roles(adata, phenotype, batches, covariates, block)
+    x, design = expression(adata, layer), audit_roles(adata, roles)
+    pca, formula = current_pca(adata, layer, _N_PCS), design_formula(adata, roles)
+    made = corrected.origin(adata, layer)
+    refusal = (
+        f"the data was already corrected, by {corrected.describe(made)}, so any p-value would mislead" if made else ""
+    )
+    evidence, joint = weigh(x, roles, seed=seed, refusal=refusal)
+    results = []
+    for found in evidence:
+        if found.genes is None and not np.isnan(found.share):
+            say(adata, f"There are too many subjects in {block!r} to test each gene for a batch effect.")
+        genes = _gene_table(found, adata.var_names, tested=not made)
+        verdict = verdict_finding(found, roles, formula, _n_affected(genes))
+        if made and not np.isnan(found.share):
+            step = "Test the uncorrected data; ep.tl.audit_correction shows how well the correction worked."
+            verdict = replace(verdict, next_step=step)
+        told_jointly = joint is not None and found.layout.tested[0] in joint.layout.tested
+        pcs = _pc_table(found, pca, roles, tested=not made)
+        results.append(_result(found, verdict, design, formula, pcs, genes, quiet=told_jointly))
+    together = (joint_finding(joint, roles, formula),) if joint and not design.confounded else ()
+    results[0] = replace(results[0], findings=(*together, *results[0].findings, *design.findings))
+    return {result.batch: result for result in results}
+
+
+def _result(
+    found: Evidence,
+    verdict: Finding,
+    design: DesignAudit,
+    formula: str,
+    pcs: pd.DataFrame,
+    genes: pd.DataFrame,
+    quiet: bool,
+) -> BatchTest:
+    reason = found.reason
+    if design.confounded:
+        verdict, reason, quiet = design.findings[0], design.findings[0].message, True
+    return BatchTest(
+        batch=found.layout.tested[0].name,
+        status=verdict.kind,
+        severity=worst([verdict, *(finding for finding in design.findings if finding.kind == "nearly_confounded")]),
+        message=verdict.message,
+        next_step=verdict.next_step,
+        reason=reason,
+        p_value=found.p_value,
+        adj_p_value=found.adj_p_value,
+        variance_share=found.share,
+        variance_inflation=design.variance_inflation,
+        method=found.method,
+        n_draws=found.n_draws,
+        power=found.power,
+        given=tuple(column.name for column in found.layout.given),
+        formula=formula,
+        pcs=pcs,
+        genes=genes,
+        design=design,
+        findings=() if quiet else (verdict,),
+    )
+
+
+def _gene_table(found: Evidence, genes: pd.Index, tested: bool) -> pd.DataFrame:
+    share = f = p = np.full(len(genes), np.nan)
+    if found.genes is not None:
+        share = found.genes.gene_shares
+        f, p = found.genes.moderated_f_test() if tested else (f, p)
+    return pd.DataFrame({"variance_share": share, "F": f, "P.Value": p, "adj.P.Val": adjust_bh(p)}, index=genes)
+
+
+def _n_affected(genes: pd.DataFrame) -> int:
+    return int((genes["adj.P.Val"] < ALPHA).sum())
+
+
+def _pc_table(found: Evidence, pca: StudyPca, roles: TypedRoles, tested: bool) -> pd.DataFrame:
+    scores, (batch,) = pca.scores[:, :_N_PCS], found.layout.tested
+    batch_only = phenotype_only = shared = f = p = np.full(scores.shape[1], np.nan)
+    if batch in roles.modelled_batches:
+        batch_only, phenotype_only, shared = split_components(scores, batch, found.layout.given, roles.phenotypes)
+        f, p = found.layout.term(scores).f_test() if tested else (f, p)
+    return pd.DataFrame(
+        {
+            "variance_ratio": pca.ratio[:_N_PCS],
+            "batch_only": batch_only,
+            "phenotype_only": phenotype_only,
+            "shared": shared,
+            "F": f,
+            "p_value": p,
+            "adj_p_value": adjust_bh(p),
+        },
+        index=pd.Index([f"PC{i + 1}" for i in range(scores.shape[1])], name="pc"),
+    )
