@@ -23,6 +23,8 @@ METHODS = {
     "combat-seq": "ComBat-seq",
     "remove-pcs": "removal of principal components",
 }
+#: var: the genes that a layer's correction left alone.
+UNADJUSTED = "{}_unadjusted"
 _RECORD = "corrections"
 
 
@@ -40,7 +42,7 @@ def origin(adata: AnnData, layer: str | None = None) -> Origin | None:
         return recorded[name]
     if name == slots.COUNTS and "X" in recorded:  # X is made from these counts
         return recorded["X"]
-    return next((made for other, made in recorded.items() if _same(x, _held(adata, other))), None)
+    return next((made for other, made in recorded.items() if _is_copy(adata, x, other)), None)
 
 
 def set_origin(adata: AnnData, layer: str | None, made: Origin | None) -> None:
@@ -72,11 +74,14 @@ def _held(adata: AnnData, name: str) -> Matrix | None:
     return adata.X if name == "X" else adata.layers.get(name)
 
 
-def _same(a: Matrix, b: Matrix | None) -> bool:
-    """Whether one matrix is a copy of the other, even in single precision, judged from some of its genes."""
-    if b is None or is_lazy(a) != is_lazy(b):
+def _is_copy(adata: AnnData, x: Matrix, layer: str) -> bool:
+    """Whether x is a copy of a corrected layer, even in single precision, judged from some genes that were adjusted."""
+    other = _held(adata, layer)
+    if other is None or is_lazy(x) != is_lazy(other):
         return False
-    if is_lazy(a):
-        return bool(a.name == b.name)
-    genes = slice(None, None, max(a.shape[1] // 500, 1))
-    return np.allclose(dense(a[:, genes]), dense(b[:, genes]), rtol=1e-6, atol=0, equal_nan=True)
+    if is_lazy(x):
+        return bool(x.name == other.name)
+    left = adata.var.get(UNADJUSTED.format(layer))
+    genes = np.arange(adata.n_vars) if left is None else np.flatnonzero(~left.to_numpy(dtype=bool))
+    genes = genes[:: max(len(genes) // 50, 1)]
+    return len(genes) > 0 and np.allclose(dense(x[:, genes]), dense(other[:, genes]), rtol=1e-6, atol=0, equal_nan=True)

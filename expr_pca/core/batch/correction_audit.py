@@ -1,0 +1,137 @@
+"""What a correction does to samples that it has not seen, and to a phenotype that means nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from expr_pca.core.batch import combat, combat_seq, linear_correction
+from expr_pca.core.batch.removal import Removal
+from expr_pca.core.linear.fit import LinearFit, least_squares
+from expr_pca.core.linear.pvalues import f_upper
+from expr_pca.core.normalize import log_cpm, tmm
+from expr_pca.core.types import Floats, Ints, Mask
+
+_FOLDS = 3
+_ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Some genes of a study, and a correction that can be learned on them again."""
+
+    #: Samples × genes, uncorrected: log values, or counts for ComBat-seq.
+    x: Floats
+    #: What the correction removes, and the columns to judge it by; the first `n_protected` are the ones it protects.
+    model: Removal
+    n_protected: int
+    method: str
+    reference: int | None = None
+    mean_only: bool = False
+    #: Library sizes, for counts.
+    sizes: Floats | None = None
+
+    def logged(self, x: Floats, samples: Mask | slice = slice(None)) -> Floats:
+        return x if self.sizes is None else log_cpm(x, self.sizes[samples] * tmm(x, self.sizes[samples]))
+
+    def corrected(self, train: Mask, test: Mask) -> Floats:
+        """Log values of the `test` samples, corrected by what the others teach. `train` holds every level."""
+        whole = replace(self.model, keep=self.model.keep[: self.n_protected])
+        part = whole.take(train)
+        rows = whole.design[test] - (whole.design[train][0] - part.design[0])  # numbers centred as in `part`
+        protected, unwanted = np.split(rows, [part.protected.shape[1]], axis=1)
+        seen, unseen = self.x[train], self.x[test]
+        if self.sizes is not None:
+            adjusted, _ = combat_seq.learn(seen, part, self.sizes[train]).apply(unseen, rows, self.sizes[test])
+            return self.logged(adjusted, test)
+        if self.method == "combat":
+            fitted = combat.learn(seen, part, reference=self.reference, mean_only=self.mean_only)
+            return fitted.apply(unseen, unwanted, protected)
+        return linear_correction.apply(unseen, unwanted, linear_correction.learn(seen, part))
+
+
+def shares(fit: LinearFit, model: Removal, variance: Floats | None = None) -> tuple[Floats, Floats, float]:
+    """For each column, its sum of squares beyond chance given the others and whether it has any df; and the total.
+
+    Chance is judged by each gene's residual `variance`, by default that of the fit.
+    """
+    variance = fit.variance if variance is None else variance
+    tests = [fit.extra_ss(columns) for columns in model.slices.values()]
+    excess = np.array([np.nansum(ss - df * variance) for ss, df in tests])
+    whole = fit.rss + fit.extra_ss(slice(1, None))[0]
+    return excess, np.array([df.any() for _, df in tests]), float(whole[~np.isnan(variance)].sum())
+
+
+def held_out(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
+    """2 × columns: each column's share of the variance in held-out samples, before and after correction.
+
+    Batches are compared within one held-out set at a time. Pooled over folds, their errors would cancel.
+    Both shares are of the uncorrected variance; they are NaN if the study is too small to split.
+    """
+    model, everyone = trial.model, np.ones(len(trial.x), dtype=bool)
+    before = trial.logged(trial.x)
+    noise = [least_squares(x, model.design).variance for x in (before, trial.corrected(everyone, everyone))]
+    excess, total = np.zeros((2, len(model.slices))), np.zeros(len(model.slices))
+    for test in _splits(model, repeats, 1 if trial.method == "linear" else 2, rng):
+        raw, testable, variation = shares(least_squares(before[test], model.design[test]), model, noise[0])
+        left, _, _ = shares(least_squares(trial.corrected(~test, test), model.design[test]), model, noise[1])
+        excess += [raw, left]
+        total += testable * variation
+    return np.maximum(excess, 0) / np.where(total > 0, total, np.nan)
+
+
+def _splits(model: Removal, repeats: int, least: int, rng: np.random.Generator) -> Iterator[Mask]:
+    """Thirds of the samples, spread over batches and groups, that leave enough of each level to learn from."""
+    needs = [(column.values, least) for column in model.remove if column.is_factor]
+    needs += [(column.values, 1) for column in model.keep if column.is_factor]
+    n = model.n_samples
+    for _ in range(repeats):
+        # Levels go in a new order each time, so that the thirds differ in their make-up.
+        keys = [rng.permutation(n)[codes] for codes, _ in reversed(needs)]
+        fold = np.argsort(np.lexsort([rng.random(n), *keys])) % _FOLDS
+        for test in fold == np.arange(_FOLDS)[:, None]:
+            for codes, needed in needs:
+                test &= np.bincount(codes, ~test)[codes] >= needed
+            rest = model.take(~test)
+            if test.sum() > 1 and rest.basis.rank == model.basis.rank and rest.residual_df > 0:
+                yield test
+
+
+def shuffled(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
+    """Judged columns × (one-step fit, fit of corrected data) × (partial R², share of genes at p < 0.05).
+
+    The judged columns are shuffled within batches, which keeps the design's imbalance, and the correction is then
+    learned again. NaN if no shuffle is possible.
+    """
+    everyone, before, results = np.ones(len(trial.x), dtype=bool), trial.logged(trial.x), []
+    strata = _strata(trial.model)
+    for _ in range(repeats):
+        order = np.empty(len(strata), dtype=np.intp)
+        order[np.argsort(strata, kind="stable")] = np.lexsort([rng.random(len(strata)), strata])
+        model = replace(trial.model, keep=tuple(column.take(order) for column in trial.model.keep))
+        if model.is_confounded:
+            continue
+        after = replace(trial, model=model).corrected(everyone, everyone)
+        fits = least_squares(before, model.design), least_squares(after, model.protected)
+        results.append([[_separation(fit, model.slices[column.name]) for fit in fits] for column in model.keep])
+    return np.mean(results, axis=0) if results else np.full((len(trial.model.keep), 2, 2), np.nan)
+
+
+def _strata(model: Removal) -> Ints:
+    """The combinations of as many batch factors as leave two samples to each, on average."""
+    strata = np.zeros(model.n_samples, dtype=np.intp)
+    for column in model.remove:
+        if column.levels:
+            finer = np.unique(strata * len(column.levels) + column.values, return_inverse=True)[1]
+            strata = finer if 2 * (finer.max() + 1) <= len(finer) else strata
+    return strata
+
+
+def _separation(fit: LinearFit, columns: slice) -> tuple[float, float]:
+    ss, df = fit.extra_ss(columns)
+    tested = (df > 0) & (fit.rss > 0)
+    if not tested.any():
+        return np.nan, np.nan
+    ss, df, rss, residual_df = (values[tested] for values in (ss, df, fit.rss, fit.df))
+    significant = f_upper(ss / df / (rss / residual_df), df, residual_df) < _ALPHA
+    return float(ss.sum() / (ss + rss).sum()), float(significant.mean())

@@ -1,0 +1,248 @@
+"""Did a correction work, and at what price?"""
+
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.core import blocks
+from expr_pca.core.batch import correction_audit as audit
+from expr_pca.core.batch import correction_wording as wording
+from expr_pca.core.batch.removal import Removal
+from expr_pca.core.findings import Finding
+from expr_pca.core.linear.fit import LinearFit, least_squares
+from expr_pca.core.normalize import expressed, sample_totals
+from expr_pca.core.svd import decompose
+from expr_pca.core.types import Floats, Ints, Matrix
+from expr_pca.messages import InputError
+from expr_pca.study import columns, correcting, slots
+from expr_pca.study.columns import Columns
+from expr_pca.study.corrected import Origin, describe, one_step_formula, origin
+from expr_pca.study.matrix import expression, matrix
+from expr_pca.study.options import whole_number
+
+_MAX_SAMPLES = 2000
+#: Past this many values the audit uses evenly spaced genes; and it always does when it relearns the correction.
+_MAX_CELLS = 5_000_000
+_TRIAL_GENES = {"linear": 1000, "combat": 1000, "combat-seq": 500}
+#: A smaller study gets three times the splits and shuffles, being noisier and cheaper.
+_SMALL_STUDY = 60
+_COMPONENTS = 5
+_PHENOTYPE_FIGURES = [
+    "slope",
+    "correlation",
+    "shuffled_before",
+    "false_positives_one_step",
+    "shuffled_after",
+    "false_positives",
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CorrectionAudit:
+    """What a correction removed, kept and invented."""
+
+    origin: Origin
+    description: str
+    #: The design with which to test genes on the uncorrected data.
+    formula: str
+    #: What the audit used; the splits and shuffles used `n_trial_genes` of these genes.
+    n_samples: int
+    n_genes: int
+    n_trial_genes: int
+    #: Samples × leading components, and each component's share of the variance.
+    scores_before: pd.DataFrame
+    scores_after: pd.DataFrame
+    ratio_before: Floats
+    ratio_after: Floats
+    #: By column: `role`, and its share of the variance `before` and `after`, given the others and beyond chance.
+    shares: pd.DataFrame
+    #: By removed column: its share in held-out samples `before` and after (`held_out`) their correction.
+    batch_left: pd.DataFrame
+    #: By phenotype: `slope` and `correlation` of its effects against the one-step fit. Once shuffled, its share of
+    #: the variance and of genes at p < 0.05 in the one-step fit (`shuffled_before`, `false_positives_one_step`) and
+    #: after the correction (`shuffled_after`, `false_positives`).
+    phenotype: pd.DataFrame
+    #: By gene: the `one_step` and `corrected` effect for the `comparison`.
+    effects: pd.DataFrame
+    comparison: str
+    findings: tuple[Finding, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Audit of {self.description}", *map(str, self.findings)])
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{escape(str(finding))}</li>" for finding in self.findings)
+        return f"<p>Audit of {escape(self.description)}</p><ul>{items}</ul>{self.shares.round(3).to_html()}"
+
+
+def audit_correction(
+    adata: AnnData, layer: str = "corrected", *, phenotype: Columns = None, seed: int = 0
+) -> CorrectionAudit:
+    """Audit a layer made by `remove_batch_effect`, `combat` or `combat_seq`. Nothing is written to `adata`.
+
+    It measures the batch left in samples held out from the correction, compares the phenotype's effects with those
+    of one model of the uncorrected data, and finds how much separation the same correction invents from a shuffled
+    phenotype. Counts are judged as log-CPM. A large study is judged on 2,000 samples and evenly spaced genes.
+
+    Parameters
+    ----------
+    layer
+        The corrected layer. The data that it was made from must still be there.
+    phenotype
+        Column(s) to judge by, besides those that the correction protected.
+    seed
+        For the splits and shuffles.
+    """
+    corrected = matrix(adata, layer)
+    made = _auditable(adata, layer)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    judged = columns.names([*made["keep"], *columns.names(phenotype)])
+    model = correcting.removal_of(adata, made["batch"], judged, made["covariates"])
+    samples = np.sort(rng.permutation(adata.n_obs)[:_MAX_SAMPLES])
+    x, model = _uncorrected(adata, made), model.take(samples)
+    genes, sizes = _genes(x, made, len(samples))
+    raw, adjusted = (_excerpt(values, samples, genes) for values in (x, corrected))
+    levels = model.remove[0].levels or ()
+    trial = audit.Trial(
+        np.ascontiguousarray(raw[:, _spaced(len(genes), _TRIAL_GENES[made["method"]])]),
+        model,
+        len(made["keep"]),
+        made["method"],
+        reference=levels.index(made["reference"]) if made.get("reference") in levels else None,
+        mean_only=made.get("mean_only", False),
+        sizes=None if sizes is None else sizes[samples],
+    )
+    before, after = trial.logged(raw), trial.logged(adjusted)
+    fits = [least_squares(values, model.design) for values in (before, after)]
+    effects = _effects(model, fits[0], least_squares(after, model.protected)) if judged else {}
+
+    effort = 3 if len(samples) < _SMALL_STUDY else 1
+    left = pd.DataFrame(audit.held_out(trial, 2 * effort, rng).T, list(model.slices), ["before", "held_out"])
+    left = left.iloc[len(judged) :]
+    noise = audit.shuffled(trial, 10 * effort, rng) if effects else np.empty((0, 2, 2))
+    figures = {name: [*_agreement(*effects[name]), *noise[judged.index(name)].ravel()] for name in effects}
+    phenotypes = pd.DataFrame.from_dict(figures, orient="index", columns=_PHENOTYPE_FIGURES, dtype=float)
+
+    formula = one_step_formula({**made, "keep": judged})
+    pcas = [decompose(values, _COMPONENTS)[0] for values in (before, after)]
+    scores = [pd.DataFrame(pca.scores, adata.obs_names[samples], pca.names) for pca in pcas]
+    comparison, first = _first_comparison(model, effects, adata.var_names[genes])
+    return CorrectionAudit(
+        origin=made,
+        description=describe(made),
+        formula=formula,
+        n_samples=len(samples),
+        n_genes=len(genes),
+        n_trial_genes=trial.x.shape[1],
+        scores_before=scores[0],
+        scores_after=scores[1],
+        ratio_before=pcas[0].ratio,
+        ratio_after=pcas[1].ratio,
+        shares=_shares(model, fits),
+        batch_left=left,
+        phenotype=phenotypes,
+        effects=first,
+        comparison=comparison,
+        findings=_findings(left, phenotypes, made, formula),
+    )
+
+
+def _auditable(adata: AnnData, layer: str) -> Origin:
+    made = origin(adata, layer)
+    if made is None or made["method"] not in _TRIAL_GENES:
+        raise InputError(
+            f"Layer {layer!r} was not made by ep.pp.remove_batch_effect, combat or combat_seq, the corrections that "
+            "can be audited."
+        )
+    if made.get("applied"):
+        raise InputError(f"The correction in layer {layer!r} was learned on other samples. Audit it on those.")
+    return made
+
+
+def _uncorrected(adata: AnnData, made: Origin) -> Matrix:
+    source = made.get("source")
+    is_counts = made["method"] == "combat-seq"
+    # Normalising moves counts from X to "counts", and from there to "raw_counts" if corrected ones displace them.
+    places = [slots.COUNTS, "raw_counts", None] if is_counts and source in (None, slots.COUNTS) else [source]
+    for place in places:
+        if (place is None or place in adata.layers) and origin(adata, place) is None:
+            return matrix(adata, place) if is_counts else expression(adata, place)
+    raise InputError("The audit needs the uncorrected data too, and this AnnData no longer holds it. Audit earlier.")
+
+
+def _genes(x: Matrix, made: Origin, n_samples: int) -> tuple[Ints, Floats | None]:
+    """The genes to use, and the library sizes if x holds counts."""
+    genes, sizes = np.arange(x.shape[1]), None
+    if made["method"] == "combat-seq":
+        sizes, _ = sample_totals(x)
+        enough = expressed(x, sizes, max(3, 0.05 * x.shape[0]))
+        genes = genes[enough] if enough.sum() > 1 else genes
+    return genes[_spaced(len(genes), _MAX_CELLS // n_samples)], sizes
+
+
+def _spaced(n: int, at_most: int) -> Ints:
+    return np.linspace(0, n - 1, min(n, at_most)).round().astype(np.intp)
+
+
+def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
+    """Some samples and genes in memory, with infinite values made missing."""
+    if (len(samples), len(genes)) == x.shape:
+        values = blocks.dense(x)
+    else:
+
+        def pick(tile: blocks.Tile) -> Floats:
+            rows = samples[(samples >= tile.rows.start) & (samples < tile.rows.stop)] - tile.rows.start
+            inside = (genes >= tile.cols.start) & (genes < tile.cols.stop)
+            picked = np.zeros((len(rows), len(genes)))  # the chunks of a lazy matrix add up
+            picked[:, inside] = tile.values[np.ix_(rows, genes[inside] - tile.cols.start)]
+            return picked
+
+        values = blocks.per_sample(pick, x)
+    return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
+
+
+def _shares(model: Removal, fits: list[LinearFit]) -> pd.DataFrame:
+    before, after = (np.maximum(excess, 0) / total for excess, _, total in (audit.shares(fit, model) for fit in fits))
+    roles = ["kept"] * len(model.keep) + ["removed"] * len(model.remove)
+    return pd.DataFrame({"role": roles, "before": before, "after": after}, index=list(model.slices))
+
+
+def _effects(model: Removal, one_step: LinearFit, naive: LinearFit) -> dict[str, tuple[Floats, Floats]]:
+    """For each judged column that can be estimated, genes × df of its effects in both fits."""
+    found = {}
+    for column in model.keep:
+        first, second = (
+            fit.contrasts(np.eye(len(fit.basis.lengths))[:, model.slices[column.name]])[0] for fit in (one_step, naive)
+        )
+        if np.count_nonzero(np.isfinite(first + second)) > 1:
+            found[column.name] = first, second
+    return found
+
+
+def _agreement(one_step: Floats, corrected: Floats) -> tuple[float, float]:
+    """The slope and the correlation, both through zero."""
+    known = np.isfinite(one_step + corrected)
+    a, b = one_step[known], corrected[known]
+    return float(a @ b / (a @ a)), float(a @ b / np.sqrt((a @ a) * (b @ b)))
+
+
+def _first_comparison(
+    model: Removal, effects: dict[str, tuple[Floats, Floats]], genes: pd.Index
+) -> tuple[str, pd.DataFrame]:
+    for column in model.keep:
+        if column.name in effects:
+            one_step, corrected = effects[column.name]
+            name = f"{column.name}: {column.levels[1]} vs {column.levels[0]}" if column.levels else column.name
+            return name, pd.DataFrame({"one_step": one_step[:, 0], "corrected": corrected[:, 0]}, index=genes)
+    return "", pd.DataFrame(columns=["one_step", "corrected"], dtype=float)
+
+
+def _findings(left: pd.DataFrame, phenotypes: pd.DataFrame, made: Origin, formula: str) -> tuple[Finding, ...]:
+    found = [wording.batch_left(str(name), row.to_dict()) for name, row in left.iterrows()]
+    for name, row in phenotypes.iterrows():
+        found.append(wording.effects_kept(str(name), row.to_dict(), name in made["keep"]))
+        found.append(wording.invented(str(name), row.to_dict(), formula))
+    return tuple(found)
