@@ -1,7 +1,9 @@
 """The least-squares engine: one design, fitted to every gene."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,7 @@ _CANCELLED = 1e-7
 _EXACT = 1e-26
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Uneven:
     """What a fit keeps when genes differ in their weights or their missing values."""
 
@@ -25,6 +27,17 @@ class _Uneven:
     moments: Floats
     #: Genes × rank: qᵀWy.
     scores: Floats
+    #: For a submodel, its axes on those of the equations.
+    axes: Floats | None = None
+    #: Genes × rank, and each gene's own rank.
+    effects: Floats = field(init=False)
+    rank: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.effects, self.rank = self.solve(lambda f, genes: (f.solve(self.scores[genes].T).T, f.rank))
+
+    def solve(self, kernel: Callable[[Factors, slice], Any]) -> Any:
+        return self.equations.solve(kernel, self.moments, self.axes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +51,7 @@ class LinearFit:
     rss: Floats
     df: Floats
     mean: Floats
+    sample_weights: Floats | None = None
     _uneven: _Uneven | None = None
 
     @cached_property
@@ -62,10 +76,7 @@ class LinearFit:
             z = factors.whiten(directions[:, :, None])
             return np.where(factors.estimable(directions), np.einsum("ikg,ikg->gk", z, z), np.nan)
 
-        if self._uneven:
-            variance = self._uneven.equations.solve(variances, self._uneven.moments)
-        else:
-            variance = np.sum(directions**2, axis=0)
+        variance = self._uneven.solve(variances) if self._uneven else np.sum(directions**2, axis=0)
         error = np.where(self.basis.estimable(contrasts), np.sqrt(variance), np.nan)
         estimate = np.where(np.isnan(error), np.nan, self.effects @ directions)
         return estimate, np.broadcast_to(error, estimate.shape)
@@ -79,16 +90,24 @@ class LinearFit:
         if self._uneven is None:
             tested = self.effects @ orthonormal(directions)
             return np.einsum("gk,gk->g", tested, tested), np.full(len(tested), float(tested.shape[1]))
-        uneven, rest = self._uneven, complement(directions)
+        reduced = self.submodel(self.basis.q @ complement(directions))
+        df = reduced.df - self.df
+        return np.where(df > 0, np.maximum(reduced.rss - self.rss, 0), 0.0), df
 
-        def explained(within: Floats, factors: Factors, genes: slice) -> tuple[Floats, Ints]:
-            z = factors.whiten((uneven.scores[genes] @ within).T[:, None])
-            return np.einsum("ikg,ikg->g", z, z), factors.rank
-
-        full, rank = uneven.equations.solve(partial(explained, np.eye(self.basis.rank)), uneven.moments)
-        reduced, rank_left = uneven.equations.solve(partial(explained, rest), uneven.moments, within=rest)
-        df = (rank - rank_left).astype(np.float64)
-        return np.where(df > 0, np.maximum(full - reduced, 0), 0.0), df
+    def submodel(self, design: Floats, genes: slice = slice(None)) -> "LinearFit":
+        """Some genes' fit to a design that lies within this one. It needs no pass over the data."""
+        basis = Basis.of(design, self.sample_weights)
+        weighted = basis.q if self.sample_weights is None else basis.q * self.sample_weights[:, None]
+        axes = self.basis.q.T @ weighted  # the new effects' axes, on the old ones
+        old_scores = (self._uneven.scores if self._uneven else self.effects)[genes]
+        effects = scores = old_scores @ axes
+        uneven, lost = None, np.array(self.basis.rank - basis.rank)
+        if old := self._uneven:
+            uneven = _Uneven(old.equations, old.moments[genes], scores, axes if old.axes is None else old.axes @ axes)
+            effects, lost = uneven.effects, old.rank[genes] - uneven.rank
+        explained = np.einsum("gk,gk->g", self.effects[genes], old_scores) - np.einsum("gk,gk->g", effects, scores)
+        rss = self.rss[genes] + np.maximum(explained, 0)
+        return LinearFit(basis, effects, rss, self.df[genes] + lost, self.mean[genes], self.sample_weights, uneven)
 
 
 def least_squares(
@@ -119,15 +138,15 @@ def least_squares(
         equations = NormalEquations(design, basis.q, blocking)
         kernel = partial(model.uneven_sums, equations)
         scores, squares, moments, tally = blocks.per_gene(kernel, *matrices, whole=blocking is not None)
-        effects, rank = equations.solve(lambda f, genes: (f.solve(scores[genes].T).T, f.rank), moments)
-        mean, df = tally[:, 0] / np.where(tally[:, 1] > 0, tally[:, 1], np.nan), tally[:, 2] - rank
         uneven = _Uneven(equations, moments, scores)
+        effects, df = uneven.effects, tally[:, 2] - uneven.rank
+        mean = tally[:, 0] / np.where(tally[:, 1] > 0, tally[:, 1], np.nan)
     rss = squares - np.einsum("gk,gk->g", effects, scores)
     if len(close := np.flatnonzero((rss < _CANCELLED * squares) & (df > 0))):
         kernel = partial(model.residual_ss, effects[close])
         rss[close] = blocks.per_gene(kernel, *(m[:, close] for m in matrices), whole=blocking is not None)
     rss[(rss < _EXACT * squares) | (df <= 0)] = 0
-    return LinearFit(basis, effects, rss, df, mean, uneven)
+    return LinearFit(basis, effects, rss, df, mean, sample_weights, uneven)
 
 
 class _Model:

@@ -1,14 +1,21 @@
 """Tail probabilities, and their adjustment for many tests."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
-from expr_pca.core.types import Floats
+from expr_pca.core.types import Floats, Ints
+
+
+def t_upper(t: Floats, df: Floats | float) -> Floats:
+    """P(T > t)."""
+    return special.stdtr(df, -t)
 
 
 def t_two_sided(t: Floats, df: Floats | float) -> Floats:
     """P(|T| > |t|)."""
-    return 2 * special.stdtr(df, -np.abs(t))
+    return f_upper(t * t, 1, df)
 
 
 def f_upper(f: Floats, df1: Floats | float, df2: Floats | float) -> Floats:
@@ -18,8 +25,31 @@ def f_upper(f: Floats, df1: Floats | float, df2: Floats | float) -> Floats:
 
 def adjust_bh(p: Floats) -> Floats:
     """Benjamini and Hochberg's adjusted p-values. NaN stays NaN, and does not count as a test."""
-    n = int(np.count_nonzero(~np.isnan(p)))
-    falling = np.argsort(p)[:n][::-1]
+    return _adjust(p, lambda rising, rank: np.minimum.accumulate((rising * len(rank) / rank)[::-1])[::-1])
+
+
+def adjust_holm(p: Floats) -> Floats:
+    """Holm's adjusted p-values. NaN stays NaN, and does not count as a test."""
+    return _adjust(p, lambda rising, rank: np.maximum.accumulate(rising * rank[::-1]))
+
+
+def _adjust(p: Floats, rule: Callable[[Floats, Ints], Floats]) -> Floats:
+    order = np.argsort(p)[: _n_tests(p)]
     adjusted = np.full(len(p), np.nan)
-    adjusted[falling] = np.minimum.accumulate(p[falling] * n / np.arange(n, 0, -1))
+    adjusted[order] = np.minimum(rule(p[order], np.arange(1, len(order) + 1)), 1)
     return adjusted
+
+
+def _n_tests(p: Floats) -> int:
+    return int(np.count_nonzero(~np.isnan(p)))
+
+
+#: The choices of R's p.adjust.
+ADJUSTMENTS: dict[str, Callable[[Floats], Floats]] = {
+    "BH": adjust_bh,
+    "fdr": adjust_bh,
+    "BY": lambda p: np.minimum(adjust_bh(p) * np.sum(1 / np.arange(1, _n_tests(p) + 1)), 1),
+    "holm": adjust_holm,
+    "bonferroni": lambda p: np.minimum(p * _n_tests(p), 1),
+    "none": np.copy,
+}

@@ -37,6 +37,8 @@ class Factors:
             lower[j:, j] = column * (regular / np.sqrt(np.where(regular, column[0], 1)))
             lower[j, j, ~regular] = 1
         doubtful = np.flatnonzero(~regular)
+        if not len(doubtful):
+            return cls(lower, doubtful, *np.empty((2, 0, size, size)), np.full(n_genes, size))
         values, vectors = np.linalg.eigh(matrices[:, :, doubtful].transpose(2, 0, 1))
         kept = values > _SINGULAR * values[:, -1:]
         rows = vectors.transpose(0, 2, 1)
@@ -62,6 +64,13 @@ class Factors:
             x[j] = (z[j] - np.einsum("ig,ig->g", self.lower[j + 1 :, j], x[j + 1 :])) / self.lower[j, j]
         x[:, self.doubtful] = np.einsum("gij,ig->jg", self.root, z[:, self.doubtful])
         return x
+
+    def log_determinant(self) -> Floats:
+        """The sum of the logs of each matrix's positive eigenvalues."""
+        result = 2 * np.log(np.einsum("iig->ig", self.lower)).sum(axis=0)
+        inverse = np.einsum("gij,gij->gi", self.root, self.root)
+        result[self.doubtful] = -np.log(np.where(inverse > 0, inverse, 1)).sum(axis=1)
+        return result
 
     def estimable(self, directions: Floats) -> Mask:
         """Genes × k: whether each direction (size × k) lies in the range of each gene's matrix."""

@@ -1,0 +1,217 @@
+"""What to test: a term, coefficients or contrasts, as weights on a design's coefficients and in plain words."""
+
+import ast
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from expr_pca.core.linear.basis import Basis
+from expr_pca.core.linear.design import Design, Part, Term
+from expr_pca.core.linear.expressions import arithmetic, syntax_tree
+from expr_pca.core.linear.formula import quote_known
+from expr_pca.core.linear.names import Coefficients, choices, find_term
+from expr_pca.core.linear.variables import Variable
+from expr_pca.core.types import Floats
+from expr_pca.messages import InputError, listing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hypothesis:
+    """That some combinations of the coefficients are all 0."""
+
+    #: Design columns × k.
+    contrasts: Floats
+    names: list[str]
+    description: str
+    caveats: tuple[str, ...] = ()
+
+
+def hypothesis(design: Design, coef: Any = None, contrast: Any = None) -> Hypothesis:
+    """Read the `coef` or `contrast` of a top table."""
+    if coef is not None and contrast is not None:
+        raise InputError("Give a coefficient (coef= / --coef) or a contrast (contrast= / --contrast), not both.")
+    if contrast is not None:
+        return _from_contrast(design, contrast)
+    if coef is not None:
+        return _joint([_from_coef(design, name) for name in (coef if isinstance(coef, list | tuple) else [coef])])
+    terms = [term for term in design.terms if term.parts]
+    if len(terms) > 1:
+        raise InputError(f"Say what to test, with coef= / --coef or contrast= / --contrast. {choices(design)}")
+    return of_term(design, terms[0]) if terms else _from_coef(design, design.names[0])
+
+
+def check_estimable(design: Design, basis: Basis, tested: Hypothesis) -> None:
+    lost = basis.inestimable_part(tested.contrasts)
+    if not lost.any():
+        return
+    columns = [design.names[i] for i in np.flatnonzero(lost.any(axis=1))]
+    terms = [term.label for term in design.terms_in(lost) if term.parts]
+    why = f"{listing(terms)} are confounded" if len(terms) > 1 else "no samples tell it from the rest of the model"
+    others = [name for name, gone in zip(tested.names, lost.any(axis=0), strict=True) if not gone]
+    raise InputError(
+        f"This design cannot estimate {listing(name for name in tested.names if name not in others)}: {why} "
+        f"(columns {listing(columns)}). No analysis of these samples can separate them; leaving a term out of the "
+        "formula credits its effect to the other." + (f" It can estimate {listing(others)}." if others else "")
+    )
+
+
+def of_term(design: Design, term: Term) -> Hypothesis:
+    """That a term has no effect. A factor's levels are compared with each other, with or without an intercept."""
+    only_means = all(part.variable.levels and not part.relative for part in term.parts)
+    options = [_settings(replace(part, relative=True) if only_means else part) for part in term.parts]
+    combinations = [combination[::-1] for combination in itertools.product(*options[::-1])]
+    weights = [design.contrast(dict(zip(term.variables, (s for _, s in c), strict=True))) for c in combinations]
+    names = [":".join(name for name, _ in combination) for combination in combinations]
+    first = term.variables[0]
+    if len(term.parts) > 1:
+        description = f"the interaction {term.label} ({listing(names)})"
+    elif first.levels and len(names) > 1:
+        description = f"any difference among the levels of {first.label}; each logFC is against {first.levels[0]}"
+    elif first.levels:
+        description = _direction(first, first.levels[1], first.levels[0])
+    else:
+        description = f"any trend along {first.label}" if len(names) > 1 else _slope(first)
+    return Hypothesis(np.column_stack(weights), names, description, _interactions(design, [term], averaged=True))
+
+
+def _settings(part: Part) -> list[tuple[str, Floats]]:
+    """The name and setting of each comparison that a part stands for."""
+    levels = part.variable.levels
+    unit = np.eye(len(levels or part.suffixes))
+    if levels and part.relative:
+        return [(f"{level}_vs_{levels[0]}", unit[i] - unit[0]) for i, level in enumerate(levels) if i]
+    return [(suffix if levels else part.variable.label + suffix, unit[i]) for i, suffix in enumerate(part.suffixes)]
+
+
+def _from_coef(design: Design, name: Any) -> Hypothesis:
+    if not isinstance(name, str):
+        raise InputError(f"Give the coefficient by name, not as {name!r}. {choices(design)}")
+    if term := find_term(design, name):
+        return of_term(design, term)
+    coefficients = Coefficients(design)
+    column = coefficients.find(name)
+    if isinstance(column, Variable):
+        raise InputError(
+            f"{name!r} is the reference level of {column.label!r}, which the others are compared with. Use "
+            "contrast=(column, level, baseline) / --contrast, or choose another with reference= / --reference."
+        )
+    tested = _from_weights(design, design.names[column], coefficients.unit(column), "coefficient")
+    term, cell = design.owners[column]
+    if len(cell) == 1 and term.parts[0].relative and (levels := term.variables[0].levels):
+        return replace(tested, description=_direction(term.variables[0], cell[0], levels[0]))
+    return tested
+
+
+def _from_contrast(design: Design, contrast: Any) -> Hypothesis:
+    if isinstance(contrast, str):
+        return _from_weights(design, contrast, _expression(design, contrast), "contrast")
+    if isinstance(contrast, Mapping):
+        named = [(str(name), _from_contrast(design, one)) for name, one in contrast.items()]
+        return _joint([replace(one, names=[name]) if len(one.names) == 1 else one for name, one in named])
+    if not isinstance(contrast, list | tuple):
+        raise InputError(
+            f'{contrast!r} is not a contrast. Give (column, level, baseline), an expression such as "groupB - groupA", '
+            "or a list or dict of those."
+        )
+    if len(contrast) == 3 and isinstance(contrast[0], str):
+        factors = [v for v in design.variables if v.levels and contrast[0] in (v.label, v.column)]
+        if factors:
+            return _from_levels(design, factors[0], str(contrast[1]).strip(), str(contrast[2]).strip())
+        if isinstance(contrast, tuple):
+            raise InputError(
+                f"{contrast[0]!r} is not a factor of the model; write factor(x) for numbers that name groups, and give "
+                f"several expressions as a list. {choices(design)}"
+            )
+    return _joint([_from_contrast(design, one) for one in contrast])
+
+
+def _from_levels(design: Design, factor: Variable, level: str, baseline: str) -> Hypothesis:
+    levels = np.array(factor.levels)
+    if level == baseline or not {level, baseline} <= set(levels):
+        raise InputError(
+            f"A contrast needs two different levels of {factor.label!r}, not {level!r} and {baseline!r}. "
+            f"Its levels are {listing(levels, 20)}."
+        )
+    weights = design.contrast({factor: 1.0 * (levels == level) - (levels == baseline)})
+    caveats = _interactions(design, [Term((Part(factor),))], averaged=True)
+    return Hypothesis(weights[:, None], [f"{level}_vs_{baseline}"], _direction(factor, level, baseline), caveats)
+
+
+def _expression(design: Design, text: str) -> Floats:
+    """The weights of a linear combination of coefficients, such as (groupB + groupC) / 2 - groupA."""
+    coefficients = Coefficients(design)
+    tree = syntax_tree(quote_known(text, coefficients))
+
+    def refuse() -> NoReturn:
+        raise InputError(f'{text!r} is not a sum of multiples of coefficients, as "(b + c) / 2 - a" is. {choices(design)}')
+
+    def value(values: Mapping[str, float], node: ast.expr) -> np.float64:
+        return np.float64(values.get(node.id, 0)) if isinstance(node, ast.Name) else refuse()
+
+    def at(values: Mapping[str, float]) -> float:
+        with np.errstate(all="ignore"):
+            return float(arithmetic(tree, partial(value, values)))
+
+    origin = at({})
+    slopes = {node.id: at({node.id: 1}) for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    targets = {name: coefficients.find(name) for name in slopes}
+    probe = {name: np.pi + i for i, name in enumerate(slopes)}
+    if origin != 0 or not np.isfinite(at(probe)) or not np.isclose(at(probe), sum(probe[n] * slopes[n] for n in probe)):
+        refuse()
+    weights = np.zeros(len(design.names))
+    by_factor: dict[Variable, float] = Counter()
+    for name, target in targets.items():
+        if isinstance(target, Variable):
+            by_factor[target] += slopes[name]
+        else:
+            weights[target] += slopes[name]
+    for factor, weight in by_factor.items():  # a reference level is 0 only in a comparison with the other levels
+        if abs(weight + weights[[term.variables == [factor] for term, _ in design.owners]].sum()) > 1e-9:
+            raise InputError(f"In {text!r}, the weights on the levels of {factor.label!r} do not add up to 0.")
+    if not weights.any():
+        raise InputError(f"The contrast {text!r} compares nothing: it is always 0.")
+    return weights
+
+
+def _from_weights(design: Design, name: str, weights: Floats, kind: str) -> Hypothesis:
+    caveats = _interactions(design, design.terms_in(weights[:, None]), averaged=False)
+    level = [all(part.variable.levels and not part.relative for part in term.parts) for term, _ in design.owners]
+    if abs(weights[level].sum()) > 1e-9:
+        caveats += (f"{name!r} is a level of expression, not a difference: the test is only whether it is 0.",)
+    return Hypothesis(weights[:, None], [name], f"the {kind} {name}", caveats)
+
+
+def _joint(parts: list[Hypothesis]) -> Hypothesis:
+    if len(parts) == 1:
+        return parts[0]
+    names = [name for part in parts for name in part.names]
+    if not parts:
+        raise InputError("The list of coefficients or contrasts to test is empty.")
+    names = [name if names.count(name) == 1 else f"{name}.{i + 1}" for i, name in enumerate(names)]
+    caveats = tuple(dict.fromkeys(caveat for part in parts for caveat in part.caveats))
+    return Hypothesis(np.hstack([part.contrasts for part in parts]), names, f"any of {listing(names)}", caveats)
+
+
+def _interactions(design: Design, terms: list[Term], *, averaged: bool) -> tuple[str, ...]:
+    """Where an effect was taken, if the model lets it depend on other variables."""
+    own = {variable for term in terms for variable in term.variables}
+    wider = [other for other in design.terms if any(t.parts and set(t.variables) < set(other.variables) for t in terms)]
+    others = dict.fromkeys(variable for term in wider for variable in term.variables if variable not in own)
+    if averaged:
+        where = [f"averaged over the levels of {v.label}" if v.levels else f"at the mean of {v.label}" for v in others]
+    else:
+        where = [f"at {v.label} = {v.levels[0] if v.levels else 0}" for v in others]
+    return (f"The model has an interaction, and this is the effect {' and '.join(where)}.",) if where else ()
+
+
+def _direction(factor: Variable, level: str, baseline: str) -> str:
+    return f"{factor.label}: {level} against {baseline} (a positive logFC is higher in {level})"
+
+
+def _slope(number: Variable) -> str:
+    return f"the slope on {number.label} (logFC is the change per unit; a positive one rises with {number.label})"

@@ -1,0 +1,86 @@
+"""Components that a gene had no part in making, so that it can be tested against them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from expr_pca.core import blocks
+from expr_pca.core.svd import Pca
+from expr_pca.core.svd.eigen import leading_eigen
+from expr_pca.core.types import Floats, Matrix
+
+N_FOLDS = 10
+#: The folds' loadings are found from at most this many samples; all samples are then projected on them.
+_MAX_SAMPLES = 300
+#: Components kept past the last one wanted, among which to find its match.
+_SPARE = 10
+#: Neighbouring variances in this ratio or closer are tied, and a run of more than a few ties is noise.
+_TIED, _MAX_TIES = 0.75, 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Folds:
+    #: Folds × samples × components: the scores that the genes outside each fold give, scaled like the reported ones.
+    scores: Floats
+    #: Per component, the median over folds of their correlation with the reported scores.
+    agreement: Floats
+
+
+def fold(number: int) -> slice:
+    return slice(number, None, N_FOLDS)
+
+
+def cross_fit(x: Matrix, pca: Pca, components: list[int]) -> Folds:
+    """For each tenth of the genes, these components (numbered from 0) as the other nine tenths see them."""
+    reported = pca.scores[:, components]
+    lengths = np.linalg.norm(reported, axis=0)
+    matched = np.empty((N_FOLDS, *reported.shape))
+    for scores, (variances, axes) in zip(matched, _fold_components(x, pca, max(components) + 1 + _SPARE), strict=True):
+        scores[:] = np.column_stack([_match(target, variances, axes) for target in reported.T]) * lengths
+    return Folds(matched, np.median(np.einsum("fik,ik->fk", matched, reported), axis=0) / lengths**2)
+
+
+def lone_sample(scores: Floats) -> int | None:
+    """The sample that a component stands for, if one has over a quarter of it and lies twice as far out as any other."""
+    squares = scores**2
+    second, first = np.argsort(squares)[-2:]
+    return int(first) if squares[first] > max(squares.sum() / 4, 4 * squares[second]) else None
+
+
+def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Floats]]:
+    """Each fold's leading eigenvalues and unit score vectors, by taking its genes out of the Gram matrix."""
+    n = x.shape[0]
+    rows = np.sort(np.random.default_rng(0).permutation(n)[:_MAX_SAMPLES])
+    subset = x if len(rows) == n else blocks.dense(x[rows])
+
+    def standardised(tile: blocks.Tile) -> Floats:
+        return pca.standardise(tile if len(rows) == n else blocks.Tile(tile.values, rows, tile.cols))
+
+    def fold_grams(tile: blocks.Tile) -> Floats:
+        z = standardised(tile)
+        parts = (np.ascontiguousarray(z[:, fold((f - tile.cols.start) % N_FOLDS)]) for f in range(N_FOLDS))
+        return np.array([part @ part.T for part in parts])
+
+    grams = blocks.total(fold_grams, subset, split="genes", whole=True, cells=2**20)
+    k = min(n_comps, len(rows) - 1)
+    found = [leading_eigen(gram, k) for gram in grams.sum(axis=0) - grams]
+    if len(rows) == n:
+        return [(values[:k], vectors) for values, vectors in found]
+    sides = np.hstack([vectors for _, vectors in found])
+    loadings = blocks.per_gene(lambda tile: standardised(tile).T @ sides, subset).reshape(-1, N_FOLDS, k)
+    for f in range(N_FOLDS):
+        loadings[fold(f), f] = 0
+    loadings = (loadings / np.maximum(np.sqrt(np.einsum("gfk,gfk->fk", loadings, loadings)), 1e-300)).reshape(-1, N_FOLDS * k)
+    projected = blocks.per_sample(lambda tile: pca.standardise(tile) @ loadings[tile.cols], x, cells=2**21)
+    decompositions = (np.linalg.svd(part, full_matrices=False) for part in np.hsplit(projected, N_FOLDS))
+    return [(s**2, u) for u, s, _ in decompositions]
+
+
+def _match(target: Floats, variances: Floats, axes: Floats) -> Floats:
+    """The unit vector that stands for a reported component: the nearest axis, or a mix of a few that are tied."""
+    overlap = target @ axes
+    best = int(np.abs(overlap).argmax())
+    gaps = np.flatnonzero(variances[1:] < _TIED * variances[:-1]) + 1
+    start, stop = max(gaps[gaps <= best], default=0), min(gaps[gaps > best], default=None)
+    tied = slice(start, stop) if stop and stop - start <= _MAX_TIES else slice(best, best + 1)
+    return axes[:, tied] @ overlap[tied] / (np.linalg.norm(overlap[tied]) or 1)

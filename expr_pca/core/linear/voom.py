@@ -1,0 +1,60 @@
+"""Precision weights for log-counts, from their mean-variance trend (Law, Chen, Shi and Smyth 2014)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from expr_pca.core import blocks
+from expr_pca.core.linear.fit import LinearFit
+from expr_pca.core.linear.lowess import Curve, adaptive_span, lowess
+from expr_pca.core.types import Floats, Matrix
+from expr_pca.messages import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VoomTrend:
+    """The genes' mean log2 counts, the square roots of their residual SDs, and the curve through them."""
+
+    x: Floats
+    y: Floats
+    curve: Curve
+
+
+def voom_log_cpm(counts: Matrix, sizes: Floats) -> Matrix:
+    """Log2 counts per million of effective library `sizes`, after adding half a read."""
+    offset = _log_millions(sizes)
+
+    def kernel(tile: blocks.Tile) -> Floats:
+        out = tile.values + 0.5
+        np.log2(out, out=out)
+        out -= offset[tile.rows, None]
+        return out
+
+    return blocks.transform(kernel, counts)
+
+
+def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats) -> tuple[Matrix, VoomTrend]:
+    """The inverse of the variance that the trend predicts at each fitted count, from a first fit to log-CPM `y`."""
+    offset = _log_millions(sizes)
+    log_count, root_sd = fit.mean + offset.mean(), fit.variance**0.25
+    seen = (log_count > -1 + 1e-9) & (root_sd > 0)  # a gene with no reads has half a read in every sample
+    if np.count_nonzero(seen) < 2:
+        raise InputError("voom needs at least 2 genes whose counts vary. Fit without it: weights=None.")
+    curve = lowess(log_count[seen], root_sd[seen], adaptive_span(len(seen)))
+    curve = Curve(curve.x, np.maximum(curve.y, root_sd[seen].min() / 2))  # a local line may overshoot past 0
+
+    def kernel(tile: blocks.Tile) -> Floats:
+        # Gene by gene, successive values lie close together, which makes the interpolation's search short.
+        fitted = fit.effects[tile.cols] @ fit.basis.q[tile.rows].T
+        fitted += offset[tile.rows]
+        out = curve.at(fitted)
+        out *= out
+        out *= out
+        return np.reciprocal(out, out=out).T
+
+    weights = blocks.transform(kernel, y, split=None if blocks.is_lazy(y) else "genes")
+    return weights, VoomTrend(log_count[seen], root_sd[seen], curve)
+
+
+def _log_millions(sizes: Floats) -> Floats:
+    return np.log2((sizes + 1) / 1e6)
