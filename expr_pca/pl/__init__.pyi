@@ -1,0 +1,15 @@
+from ._components import loadings as loadings
+from ._components import scree as scree
+from ._covariates import pc_association as pc_association
+from ._covariates import variance_shares as variance_shares
+from ._heatmaps import sample_distances as sample_distances
+from ._heatmaps import top_genes as top_genes
+from ._models import ma as ma
+from ._models import mean_variance as mean_variance
+from ._models import p_values as p_values
+from ._models import volcano as volcano
+from ._rle import rle as rle
+from ._scores import before_after as before_after
+from ._scores import biplot as biplot
+from ._scores import pairs as pairs
+from ._scores import scores as scores
