@@ -11,12 +11,12 @@ from anndata import AnnData
 
 from expr_pca.core import blocks
 from expr_pca.core.svd import Pca, centred_gram, decompose
-from expr_pca.core.svd.decompose import DEFAULT_PASSES
+from expr_pca.core.svd.decompose import DEFAULT_PASSES, spectrum
 from expr_pca.core.svd.solvers import GRAM_LIMIT
 from expr_pca.core.svd.survey import Survey, matches, probe, survey
 from expr_pca.core.svd.verify import verified
 from expr_pca.core.types import Floats, Matrix
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, listing
 from expr_pca.study import slots
 from expr_pca.study.matrix import check_anndata, expression, matrix
 
@@ -82,7 +82,7 @@ def make_pca(
     if adata.n_obs < 2:
         raise InputError(f"A PCA needs at least 2 samples, and the data has {adata.n_obs}.")
     genes = survey(x)
-    _check_values(adata, x, genes)
+    check_values(adata, x, genes)
     pca, gram = decompose(
         x, n_comps, scale=scale, n_top_genes=n_top_genes, solver=solver, max_passes=max_passes, genes=genes
     )
@@ -130,6 +130,16 @@ def current_pca(adata: AnnData, layer: str | None = None, n_comps: int | None = 
     return known.unstored
 
 
+def whole_spectrum(adata: AnnData, pca: StudyPca) -> Floats:
+    """The variance of every component, or of those that the solver saw if the matrix is lazy or very large."""
+    if pca.spectrum.sum() > pca.total_variance * (1 - 1e-9):
+        return pca.spectrum
+    x = matrix(adata, pca.layer)
+    if blocks.is_lazy(x) or min(adata.n_obs, pca.used.sum()) > GRAM_LIMIT:
+        return pca.spectrum
+    return spectrum(x, pca)
+
+
 def sample_gram(adata: AnnData, layer: str | None = None) -> Floats | None:
     """Samples × samples inner products of all genes, centred, unscaled, missing values filled. Do not write to it.
 
@@ -140,7 +150,7 @@ def sample_gram(adata: AnnData, layer: str | None = None) -> Floats | None:
         return None
     if known.gram is None:
         genes = survey(expression(adata, layer))
-        _check_values(adata, known.x, genes)
+        check_values(adata, known.x, genes)
         known.gram = centred_gram(known.x, genes)
     return known.gram
 
@@ -210,16 +220,17 @@ def _is_sealed(scores: Floats, loadings: Floats, seal: Floats) -> bool:
     return bool((np.abs(_seal(scores, loadings) - seal) <= 1e-5 * np.linalg.norm(scores, axis=0)).all())
 
 
-def _check_values(adata: AnnData, x: Matrix, genes: Survey) -> None:
+def check_values(adata: AnnData, x: Matrix, genes: Survey) -> None:
+    """Refuse infinite values and samples with no values."""
     if (infinite := ~np.isfinite(genes.squares)).any():
         raise InputError(
-            f"There are infinite values in {counted(infinite.sum(), 'gene')}: {listing(adata.var_names[infinite])}. "
-            "ep.pp.normalize makes them missing."
+            f"These genes have infinite values: {listing(adata.var_names[infinite])}. "
+            "Make those values missing (NaN), as ep.read does for a file."
         )
     if (genes.count[genes.count > 0] < adata.n_obs).all():  # only then can a sample be empty
         empty = blocks.per_sample(lambda tile: (~np.isnan(tile.values)).sum(axis=1), x) == 0
         if empty.any():
             raise InputError(
-                f"Every value is missing for {counted(empty.sum(), 'sample')}: {listing(adata.obs_names[empty])}. "
-                "Leave them out (exclude= / --exclude)."
+                f"Every value is missing for {listing(adata.obs_names[empty])}. "
+                "Leave such samples out (exclude= / --exclude)."
             )

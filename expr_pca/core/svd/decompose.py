@@ -74,6 +74,14 @@ def centred_gram(x: Matrix, genes: Survey | None = None) -> Floats:
     return centre(x, genes, chosen_genes(genes)).gram("samples")
 
 
+def spectrum(x: Matrix, pca: Pca) -> Floats:
+    """The variances of all components of the matrix that gave this PCA."""
+    n = x.shape[0]
+    matrix = centre(x, survey(x), pca.used, None if (pca.scale == 1).all() else pca.scale)
+    values = np.linalg.eigvalsh(matrix.gram(matrix.short_side))[::-1]
+    return np.maximum(values[: min(n - 1, pca.used.sum())], 0) / (n - 1)
+
+
 def chosen_genes(genes: Survey, n_top_genes: int | None = None) -> Mask:
     """The genes that vary, or the most variable of them."""
     used = genes.squares > 0
