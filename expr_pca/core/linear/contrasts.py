@@ -42,7 +42,26 @@ def hypothesis(design: Design, coef: Any = None, contrast: Any = None) -> Hypoth
     terms = [term for term in design.terms if term.parts]
     if len(terms) > 1:
         raise InputError(f"Say what to test, with coef= / --coef or contrast= / --contrast. {choices(design)}")
-    return of_term(design, terms[0]) if terms else _from_coef(design, design.names[0])
+    return _from_term(design, terms[0]) if terms else _from_coef(design, design.names[0])
+
+
+def comparisons(design: Design, basis: Basis, coef: Any = None, contrast: Any = None) -> list[Hypothesis]:
+    """The comparisons asked for, one by one; by default all those of the model's terms that it can estimate."""
+    terms = [term for term in design.terms if term.parts]
+    everything = coef is None and contrast is None and len(terms) > 1
+    wholes = [_from_term(design, term) for term in terms] if everything else [hypothesis(design, coef, contrast)]
+    singles = [
+        replace(whole, contrasts=whole.contrasts[:, [i]], names=[name])
+        for whole in wholes
+        for i, name in enumerate(whole.names)
+    ]
+    if not everything:
+        return singles
+    labels = [
+        f"{t.label}: " * any(v.levels for v in t.variables) for t, w in zip(terms, wholes, strict=True) for _ in w.names
+    ]
+    named = [replace(one, names=[label + one.names[0]]) for label, one in zip(labels, singles, strict=True)]
+    return [one for one in named if basis.estimable(one.contrasts)[0]] or named
 
 
 def check_estimable(design: Design, basis: Basis, tested: Hypothesis) -> None:
@@ -60,7 +79,7 @@ def check_estimable(design: Design, basis: Basis, tested: Hypothesis) -> None:
     )
 
 
-def of_term(design: Design, term: Term) -> Hypothesis:
+def _from_term(design: Design, term: Term) -> Hypothesis:
     """That a term has no effect. A factor's levels are compared with each other, with or without an intercept."""
     only_means = all(part.variable.levels and not part.relative for part in term.parts)
     options = [_settings(replace(part, relative=True) if only_means else part) for part in term.parts]
@@ -92,7 +111,7 @@ def _from_coef(design: Design, name: Any) -> Hypothesis:
     if not isinstance(name, str):
         raise InputError(f"Give the coefficient by name, not as {name!r}. {choices(design)}")
     if term := find_term(design, name):
-        return of_term(design, term)
+        return _from_term(design, term)
     coefficients = Coefficients(design)
     column = coefficients.find(name)
     if isinstance(column, Variable):
@@ -148,7 +167,9 @@ def _expression(design: Design, text: str) -> Floats:
     tree = syntax_tree(quote_known(text, coefficients))
 
     def refuse() -> NoReturn:
-        raise InputError(f'{text!r} is not a sum of multiples of coefficients, as "(b + c) / 2 - a" is. {choices(design)}')
+        raise InputError(
+            f'{text!r} is not a sum of multiples of coefficients, as "(b + c) / 2 - a" is. {choices(design)}'
+        )
 
     def value(values: Mapping[str, float], node: ast.expr) -> np.float64:
         return np.float64(values.get(node.id, 0)) if isinstance(node, ast.Name) else refuse()

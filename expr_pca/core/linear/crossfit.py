@@ -70,7 +70,9 @@ def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Fl
     loadings = blocks.per_gene(lambda tile: standardised(tile).T @ sides, subset).reshape(-1, N_FOLDS, k)
     for f in range(N_FOLDS):
         loadings[fold(f), f] = 0
-    loadings = (loadings / np.maximum(np.sqrt(np.einsum("gfk,gfk->fk", loadings, loadings)), 1e-300)).reshape(-1, N_FOLDS * k)
+    loadings = (loadings / np.maximum(np.sqrt(np.einsum("gfk,gfk->fk", loadings, loadings)), 1e-300)).reshape(
+        -1, N_FOLDS * k
+    )
     projected = blocks.per_sample(lambda tile: pca.standardise(tile) @ loadings[tile.cols], x, cells=2**21)
     decompositions = (np.linalg.svd(part, full_matrices=False) for part in np.hsplit(projected, N_FOLDS))
     return [(s**2, u) for u, s, _ in decompositions]

@@ -40,7 +40,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    #: None for the intercept.
+    #: The intercept has none.
     parts: tuple[Part, ...]
 
     @property
@@ -103,15 +103,20 @@ class Design:
         """
 
         def row(part: Part) -> Floats:
-            levels, setting = part.variable.levels, settings.get(part.variable)
-            if setting is None:
-                setting = np.full(len(levels), 1 / len(levels)) if levels else part.variable.values.mean(axis=0)
+            setting = settings[part.variable] if part.variable in settings else _average(part.variable)
             return setting[None, int(part.relative) :]
 
         def share(term: Term) -> float:
             return math.prod(s.sum() if v.levels else 0 for v, s in settings.items() if v not in term.variables)
 
         return np.concatenate([share(t) * _crossed([row(part) for part in t.parts], 1)[0] for t in self.terms])
+
+
+def _average(variable: Variable) -> Floats:
+    if variable.levels:
+        return np.full(len(variable.levels), 1 / len(variable.levels))
+    mean = variable.values.mean(axis=0)
+    return np.where(np.abs(mean) > 1e-9 * variable.values.std(axis=0), mean, 0)  # exactly 0 if it is centred
 
 
 def _crossed(pieces: list[Floats], n_rows: int) -> Floats:

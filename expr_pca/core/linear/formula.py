@@ -53,9 +53,11 @@ def parse(formula: str, columns: Iterable[str] = ()) -> Formula:
     if left.strip():
         raise InputError(f"The formula {formula!r} has something before its ~. The genes are the response: begin at ~.")
     if "|" in right:
-        raise InputError(f"The formula {formula!r} has a random effect. Name the subject with block= / --block instead.")
+        raise InputError(
+            f"The formula {formula!r} has a random effect. Name the subject with block= / --block instead."
+        )
     if not right.strip() or not re.fullmatch(r"(v\d+|[\d\s+\-*:/^()])*", right):
-        raise InputError(f"{formula!r} is not a formula. Join columns with + * : or /, as in \"~ group + batch\".")
+        raise InputError(f'{formula!r} is not a formula. Join columns with + * : or /, as in "~ group + batch".')
     if re.fullmatch(r"\s*v\d+\s*(\+\s*v\d+\s*)*", right):  # a plain sum, which spares the import of the parser
         return Formula(True, tuple((variable,) for variable in variables))
     terms = _expand(formula, right)

@@ -18,7 +18,10 @@ def quality_weights(y: Matrix, design: Floats, weights: Matrix | None = None) ->
 
     As in limma: by REML for complete, unweighted data, and otherwise by the gene-by-gene update.
     """
-    if weights is None and blocks.total(lambda tile: np.array(np.sum(~np.isfinite(tile.values))), y, split="genes") == 0:
+    if (
+        weights is None
+        and blocks.total(lambda tile: np.array(np.sum(~np.isfinite(tile.values))), y, split="genes") == 0
+    ):
         return np.exp(-_reml(y, design))
     return np.exp(-_gene_by_gene(y, Basis.of(design).q, weights))
 
@@ -71,7 +74,10 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
         genes = slice(start, start + min(start // 4 + 1, longest))
         values = blocks.dense(y[:, genes])
         known = np.isfinite(values)
-        values, prior = np.where(known, values, 0), known * (1.0 if weights is None else blocks.dense(weights[:, genes]))
+        values, prior = (
+            np.where(known, values, 0),
+            known * (1.0 if weights is None else blocks.dense(weights[:, genes])),
+        )
         path = np.repeat(log_variance[:, None], values.shape[1], axis=1)  # before each gene
         for _ in range(_MAX_STEPS):
             score, share = _scores(values, q, prior * np.exp(-path))

@@ -41,8 +41,12 @@ class Variable:
     #: A factor's position in `levels` per sample, or samples × k numbers.
     values: np.ndarray
     levels: tuple[str, ...] | None = None
-    #: The column that it is made from, if there is just one.
-    column: str | None = None
+    #: The columns and components that it is made from.
+    columns: frozenset[str] = frozenset()
+
+    @property
+    def column(self) -> str | None:
+        return min(self.columns) if len(self.columns) == 1 else None
 
 
 def evaluate(text: str, source: Source) -> Variable:
@@ -53,7 +57,7 @@ def evaluate(text: str, source: Source) -> Variable:
         case ast.Call(func=ast.Name(id=function), args=[ast.Name(id=name)], keywords=[]) if function in _FACTORS:
             return _from_column(text, source.column(name, factor=True))
         case ast.Call(func=ast.Name(id="pc"), args=[ast.Constant(value=int(number))], keywords=[]):
-            return Variable(f"PC{number}", source.component(number)[:, None])
+            return _from_column(f"PC{number}", Covariate(f"PC{number}", source.component(number)))
     columns: set[str] = set()
 
     def operand(node: ast.expr) -> Floats:
@@ -74,11 +78,12 @@ def evaluate(text: str, source: Source) -> Variable:
     if not columns:
         raise InputError(f"{text!r} in the formula uses no column.")
     values = _curve(text, curve, x) if curve and np.isfinite(x).all() else x[:, None]
-    return Variable(text, values, column=columns.pop() if len(columns) == 1 else None)
+    return Variable(text, values, columns=frozenset(columns))
 
 
 def _from_column(label: str, column: Covariate) -> Variable:
-    return Variable(label, column.values if column.is_factor else column.values[:, None], column.levels, column.name)
+    values = column.values if column.is_factor else column.values[:, None]
+    return Variable(label, values, column.levels, frozenset([column.name]))
 
 
 def _curve(text: str, call: ast.Call, x: Floats) -> Floats:

@@ -1,0 +1,26 @@
+"""Moderate the genes' variances."""
+
+from dataclasses import replace
+
+from expr_pca.core.linear.moderation import moderate
+from expr_pca.tl.model_fit import Fit, check_fit
+
+
+def ebayes(fit: Fit, *, trend: bool = False, robust: bool = False) -> Fit:
+    """Shrink each gene's variance towards a prior fitted to all genes, as limma's `eBayes` does.
+
+    Parameters
+    ----------
+    trend
+        Let the prior variance follow average expression. Use it on log-CPM or log-TPM fitted without voom.
+    robust
+        Keep hypervariable genes from distorting the prior, and shrink those genes less.
+
+    Returns
+    -------
+    A new fit for `top_table`, with `s2_prior`, `df_prior` and `s2_post`.
+    """
+    check_fit(fit)
+    linear = fit.linear
+    moderation = moderate(linear.variance, linear.df, trend=linear.mean if trend else None, robust=robust)
+    return replace(fit, moderation=moderation, trend=bool(trend), robust=bool(robust))
