@@ -48,7 +48,7 @@ class BatchTest(Shown):
     #: "permutation", "rotation" or "none", and the draws made.
     method: str
     n_draws: int
-    #: The chance that the test finds an effect as large as a quarter of the residual variance.
+    #: The chance that the test finds an effect as large as 15% of the average gene's residual variance.
     power: float
     #: The columns that it was tested given.
     given: tuple[str, ...]
@@ -150,7 +150,7 @@ def batch_tests(
     results = []
     for found in evidence:
         if found.genes is None and not np.isnan(found.share):
-            say(adata, f"There are too many subjects in {block!r} to test each gene for a batch effect.")
+            say(adata, f"With so large a matrix and so many subjects in {block!r}, batch is not tested gene by gene.")
         genes = _gene_table(found, adata.var_names, tested=not made)
         verdict = verdict_finding(found, roles, formula, _n_affected(genes))
         if made and not np.isnan(found.share):
@@ -176,12 +176,15 @@ def _result(
     reason = found.reason
     if design.confounded:
         verdict, reason, quiet = design.findings[0], design.findings[0].message, True
+    strained = [finding for finding in design.findings if finding.kind == "nearly_confounded"]
+    if strained and verdict.kind == "none":  # the design's advice stands in place of "nothing to do"
+        verdict = replace(verdict, next_step="")
     return BatchTest(
         batch=found.layout.tested[0].name,
         status=verdict.kind,
-        severity=worst([verdict, *(finding for finding in design.findings if finding.kind == "nearly_confounded")]),
+        severity=worst([verdict, *strained]),
         message=verdict.message,
-        next_step=verdict.next_step,
+        next_step=verdict.next_step or strained[0].next_step,
         reason=reason,
         p_value=found.p_value,
         adj_p_value=found.adj_p_value,

@@ -98,7 +98,7 @@ class Anova:
 
     def __init__(self, x: Matrix, columns: Sequence[Covariate]) -> None:
         check_width(columns, x.shape[0])
-        self._x, self._columns, self.n_samples = x, tuple(columns), x.shape[0]
+        self._x, self.columns, self.n_samples = x, tuple(columns), x.shape[0]
         self._owner = np.repeat(np.arange(-1, len(columns)), [1, *(width([column]) - 1 for column in columns)])
         self._fit = least_squares(x, additive_design(columns, x.shape[0]))
         self._left: dict[frozenset[Covariate], tuple[Floats, Floats]] = {}
@@ -119,7 +119,7 @@ class Anova:
         return self._left[model]
 
     def term(self, tested: Sequence[Covariate], given: Sequence[Covariate], over: Covariate | None = None) -> Term:
-        """What `tested` adds to `given`; judged by the variation among the levels of `over`, or else by all the rest."""
+        """What `tested` adds to `given`; judged by the variation among the levels of `over`, if that is given."""
         before, before_df = self.left_by(given)
         after, after_df = self.left_by([*given, *tested])
         within, within_df = (0.0, 0.0) if over is None else self.left_by([*given, *tested, over])
@@ -136,7 +136,7 @@ class Anova:
         return Submodel(self._fit.basis.q @ axes, self._fit.effects @ axes, rss)
 
     def _inside(self, model: frozenset[Covariate]) -> np.ndarray:
-        return np.isin(self._owner, [-1, *(self._columns.index(column) for column in model)])
+        return np.isin(self._owner, [-1, *(self.columns.index(column) for column in model)])
 
 
 def positive(values: Floats) -> Floats:

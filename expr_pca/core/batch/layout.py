@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -33,12 +33,12 @@ class Units:
     subjects: Groups | None = None
 
     def of(self, values: Floats) -> Floats:
-        """Units × k from samples × k."""
+        """Units × k from samples × k; missing for all of a subject if for one of its samples."""
         if self.subjects is None:
             return values
         means = self.subjects.sums(values) / np.bincount(self.subjects.codes)[:, None]
         result = means if self.kind == "subjects" else values - means[self.subjects.codes]
-        return np.where(np.abs(result) > 1e-11 * np.abs(values).max(axis=0), result, 0.0)
+        return np.where(np.abs(result) < 1e-11 * np.fmax.reduce(np.abs(values)), 0.0, result)
 
     def labels(self, column: Covariate) -> Ints:
         """Equal for the units that a column does not tell apart."""
@@ -63,10 +63,10 @@ class Layout:
     contrast: Floats
 
     @classmethod
-    def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> Self:
+    def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> "Layout":
         columns, design = indicators(tested), additive_design(given, len(tested[0].values))
 
-        def among(units: Units) -> Self:
+        def among(units: Units) -> "Layout":
             batch, rest = units.of(columns), orthonormal(units.of(design))
             added = batch - rest @ (rest.T @ batch)
             contrast = added @ whitener(added.T @ added, np.sum(columns**2, axis=0).max())
@@ -84,10 +84,15 @@ class Layout:
     def df(self) -> int:
         return self.contrast.shape[1]
 
+    @cached_property
+    def spent_on_means(self) -> Floats:
+        """Per unit: its part of the degree of freedom that goes with taking out its subject's mean."""
+        return self._within / np.bincount(self._outer)[self._outer]
+
     @property
     def residual_df(self) -> int:
         """The degrees of freedom that the rest of the model leaves."""
-        return len(self.rest) - self.rest.shape[1] - (len(np.bincount(self._outer)) if self._within else 0)
+        return len(self.rest) - self.rest.shape[1] - round(self.spent_on_means.sum())
 
     @property
     def error_df(self) -> int:
@@ -113,21 +118,18 @@ class Layout:
     @property
     def rests_on_single_units(self) -> bool:
         """Whether every batch contrast sets one unit against others, as an outlier would."""
-        room = 1 - np.sum(self.rest**2, axis=1) - (1 / np.bincount(self._outer)[self._outer] if self._within else 0)
+        room = 1 - np.sum(self.rest**2, axis=1) - self.spent_on_means
         lone = self.contrast[np.sum(self.contrast**2, axis=1) > room - TOLERANCE]
         return whitener(lone.T @ lone, 1).shape[1] == self.df
 
     @cached_property
     def strata(self) -> Ints:
         """Sets of units that are alike in the rest of the model, as far as that leaves batch free to move."""
-        candidates = [(self.units.labels(column), column.is_factor) for column in self.given]
-        if self.units.kind == "subjects" and self.units.subjects is not None:  # a mean of more samples varies less
-            candidates.append((np.bincount(self.units.subjects.codes), True))
         strata = crossed(self._outer)
-        for labels, is_factor in candidates:
-            finer = crossed(strata, labels)
+        for column in self.given:
+            finer = crossed(strata, self.units.labels(column))
             fixed = np.sum(Groups(finer).sums(self.contrast) ** 2 / np.bincount(finer)[:, None])
-            if 1 - fixed / self.df > (MOVABLE if is_factor else _MOVABLE_BY_QUANTITY) - TOLERANCE:
+            if 1 - fixed / self.df > (MOVABLE if column.is_factor else _MOVABLE_BY_QUANTITY) - TOLERANCE:
                 strata = finer
         return strata
 

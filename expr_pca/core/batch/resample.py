@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from expr_pca.core.batch.layout import MOVABLE, TOLERANCE, Layout, indicators, whitener
-from expr_pca.core.batch.residuals import square_root
+from expr_pca.core.batch.residuals import sketcher, square_root
 from expr_pca.core.types import Floats, Ints
 
 ALPHA = 0.05
-#: The share of the residual variance at which a batch effect is called large, in judging a study's power.
-LARGE_EFFECT = 0.25
+#: In judging a study's power, a large batch effect is this share of the average gene's residual variance.
+LARGE_EFFECT = 0.15
 
 _MOST_DRAWS, _FEWEST_DRAWS, _POWER_DRAWS = 1999, 199, 200
 #: Drawing stops after this many draws as extreme as the data (Besag and Clifford's sequential p-value).
@@ -27,6 +27,7 @@ _WORK, _ROUND_CELLS = 1e9, 2**21
 #: Beyond this many units, samples' variances are equalised by scaling, which needs no units × units matrix.
 _SMALL = 400
 _MOST_ROTATED = 48
+_FEWEST_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -134,12 +135,16 @@ class Trial:
     def __init__(self, layout: Layout, factor: Floats, *, n_tests: int, seed: int) -> None:
         self._layout, self._level, self._seed = layout, ALPHA / n_tests, seed
         self._scheme = _scheme(layout, self._level)
+        fewest = max(_FEWEST_DRAWS, round(2 / self._level) - 1)
+        self._most = int(max(min(_WORK / factor.size, _MOST_DRAWS + 1) - 1, fewest))
+        # Very many samples have power to spare, and trade some for time.
+        if (affordable := max(int(_WORK / self._most / len(factor)), _FEWEST_COLUMNS)) < factor.shape[1]:
+            factor = factor @ sketcher(np.ones(factor.shape[1]), affordable, seed)
         self._data = self._scheme.prepare(layout.residuals(factor))
         self._variance = float(np.einsum("ik,ik->", factor, factor)) / (len(factor) - layout.rest.shape[1])
 
     def run(self) -> Resampled:
-        most = int(max(np.clip(_WORK / self._data.size - 1, _FEWEST_DRAWS, _MOST_DRAWS), 5 / self._level - 1))
-        observed = self._scheme.observed(self._data)
+        most, observed = self._most, self._scheme.observed(self._data)
         hits = np.zeros(0, dtype=bool)
         for draws in self._scheme.draws(self._data, np.random.default_rng(self._seed)):
             hits = np.append(hits, draws >= observed - TOLERANCE * max(abs(observed), self._variance))[:most]
@@ -185,7 +190,8 @@ def _turning_spaces(layout: Layout) -> list[Floats]:
     """Orthonormal axes (units × d) of the residuals that lie within each stratum where batch varies."""
     n = len(layout.rest)
     model = np.eye(n) - layout.project(np.eye(n))
-    spaces, lines = [], []
+    spaces: list[Floats] = []
+    lines: list[Floats] = []
     for stratum in range(layout.strata.max() + 1):
         space = _axes(model, layout.strata == stratum)
         if np.sum((space.T @ layout.contrast) ** 2) > TOLERANCE:

@@ -10,10 +10,14 @@ from expr_pca.core import blocks
 from expr_pca.core.batch.anova import Submodel
 from expr_pca.core.types import Floats, Matrix
 
-#: Up to this many samples (and, for a lazy matrix, cells) the inner products are exact.
+#: Up to this many samples the inner products are exact.
 _EXACT_SAMPLES = 2_000
-_EXACT_LAZY_CELLS = 2**26
 _SKETCH_COLUMNS = 256
+
+
+def can_gather(x: Matrix) -> bool:
+    """Whether whole genes can be read at little cost: a large lazy matrix is chunked the other way."""
+    return not blocks.is_lazy(x) or x.shape[0] * x.shape[1] <= 2**26
 
 
 def unit_length(model: Submodel) -> Floats:
@@ -28,14 +32,12 @@ def compress(x: Matrix, models: Sequence[tuple[Submodel, Floats]], seed: int) ->
     random bins. That costs a test some power but not its validity, as the bins know nothing of the batches.
     The data is read once.
     """
-    n_samples, n_genes = x.shape
-    if n_samples <= _EXACT_SAMPLES and not (blocks.is_lazy(x) and n_samples * n_genes > _EXACT_LAZY_CELLS):
+    n_samples = x.shape[0]
+    if n_samples <= _EXACT_SAMPLES and can_gather(x):
         cells = max(blocks.TILE_CELLS, n_samples * min(n_samples, 1024))
         grams = blocks.total(partial(_grams, models), x, split="genes", whole=True, cells=cells)
         return [square_root(gram) for gram in grams]
-    rng = np.random.default_rng(seed)
-    bins, signs = rng.permutation(n_genes) % _SKETCH_COLUMNS, rng.choice([-1.0, 1.0], n_genes)
-    sketchers = [(model, _sketcher(bins, signs * scale)) for model, scale in models]
+    sketchers = [(model, sketcher(scale, _SKETCH_COLUMNS, seed)) for model, scale in models]
     sketches = blocks.per_sample(partial(_sketches, sketchers), x, cells=2**20)
     return [sketches[:, i] for i in range(len(models))]
 
@@ -62,12 +64,14 @@ def _grams(models: Sequence[tuple[Submodel, Floats]], tile: blocks.Tile) -> Floa
     return grams
 
 
-def _sketcher(bins: np.ndarray, weights: Floats) -> Any:
+def sketcher(scale: Floats, n_bins: int, seed: int) -> Any:
+    """A sparse columns × bins matrix that scales each column and adds it, with a random sign, to a random bin."""
     from scipy.sparse import csr_array
 
-    return csr_array((weights, bins, np.arange(len(bins) + 1)), shape=(len(bins), _SKETCH_COLUMNS))
+    rng, n = np.random.default_rng(seed), len(scale)
+    return csr_array((scale * rng.choice([-1.0, 1.0], n), rng.permutation(n) % n_bins, np.arange(n + 1)), (n, n_bins))
 
 
 def _sketches(sketchers: Sequence[tuple[Submodel, Any]], tile: blocks.Tile) -> Floats:
     """Samples × models × bins."""
-    return np.stack([_residuals(model, tile) @ sketcher[tile.cols] for model, sketcher in sketchers], axis=1)
+    return np.stack([_residuals(model, tile) @ into[tile.cols] for model, into in sketchers], axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 from expr_pca.core.batch.anova import Anova
 from expr_pca.core.batch.audit import compare
 from expr_pca.core.batch.layout import Layout
+from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.residuals import compress, unit_length
 from expr_pca.core.batch.roles import TypedRoles
 from expr_pca.core.batch.verdict import Evidence, share_in, try_out, why_aliased, with_holm
@@ -16,13 +17,13 @@ from expr_pca.core.batch.wording import NOTABLE_SHARE, figures, joined, p_text, 
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding, Severity
 from expr_pca.core.types import Matrix
-from expr_pca.messages import counted, listing
+from expr_pca.messages import listing
 
 _TECHNICAL = re.compile(
     r"batch|flow.?cell|(?<![a-z])(lane|plate|run|chip|slide|kit|lot|site|cent(er|re)|lab|operator|instrument)s?(?![a-z])",
     re.IGNORECASE,
 )
-_STATUSES = ("confounded", "suspect", "inconclusive", "none")
+_STATUSES = ("suspect", "confounded", "inconclusive", "none")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Candidate:
 
     @property
     def is_technical(self) -> bool:
-        return self.kind in ("date", "library size") or bool(_TECHNICAL.search(self.source))
+        return self.kind == "date" or bool(_TECHNICAL.search(self.source))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +69,12 @@ def rank(x: Matrix, candidates: Sequence[Candidate], roles: TypedRoles, seed: in
         if reason := why_aliased(layout):
             evidence.append(Evidence(layout, reason))
         else:
-            found = try_out(layout, scaled[known], len(candidates), seed)
-            evidence.append(replace(found, share=share_in(layout, plain[known], anova)))
+            share = share_in(layout, plain[known], anova)
+            evidence.append(try_out(layout, scaled[known], share, len(candidates), seed))
         audits = compare(replace(some, batches=(column,))) if column.is_factor else []
         confounds.append(any(np.isinf(audit.inflation).any() for audit in audits))
     suspects = map(Suspect, candidates, with_holm(evidence), confounds)
-    return sorted(
-        suspects, key=lambda s: (s.status != "suspect", _STATUSES.index(s.status), -np.nan_to_num(s.evidence.share))
-    )
+    return sorted(suspects, key=lambda s: (_STATUSES.index(s.status), -np.nan_to_num(s.evidence.share)))
 
 
 def suspect_findings(suspects: Sequence[Suspect], roles: TypedRoles) -> tuple[Finding, ...]:
@@ -100,7 +99,8 @@ def _tracks(found: Sequence[Suspect], roles: TypedRoles) -> Finding:
     top, *others = sorted(found, key=lambda s: not (s.candidate.is_technical and s.evidence.share >= NOTABLE_SHARE))
     name, evidence = repr(top.candidate.values.name), top.evidence
     given = f" after allowing for {joined(roles.biology)}" if roles.biology else ""
-    message = f"Expression tracks {name}, which explains {percent(evidence.share)} of the variance{given} ({p_text(evidence)})."
+    size = f"{percent(evidence.share)} of the variance{given} ({p_text(evidence)})"
+    message = f"Expression tracks {name}, which explains {size}."
     if others:
         shown = ", ".join(f"{s.candidate.values.name!r} ({percent(s.evidence.share)})" for s in others[:4])
         more = f" and {len(others) - 4} more" if len(others) > 4 else ""
@@ -130,11 +130,11 @@ def _step(candidate: Candidate, roles: TypedRoles) -> str:
 def _nothing(tried: Sequence[Suspect]) -> Finding:
     names = [suspect.candidate.values.name for suspect in tried]
     weak = [suspect.candidate.values.name for suspect in tried if suspect.evidence.outcome == "inconclusive"]
-    message = (
-        f"Expression shows no link with the {counted(len(names), 'possible batch column')} tried: {listing(names)}."
-    )
+    message = f"No batch was named, and expression shows no clear link with {listing(names)}."
+    if (closest := min(tried, key=lambda suspect: suspect.evidence.p_value)).evidence.p_value < ALPHA:
+        message += f" The closest is {closest.candidate.values.name!r} ({p_text(closest.evidence)})."
     if weak:
-        message += f" The study is too small to rule out {'them' if weak == names else listing(weak)}."
+        message += f" The study cannot rule out {'an effect' if weak == names else f'an effect of {listing(weak)}'}."
     step = "If the samples were processed in batches, add those to the sheet and name them (batch= / --batch)."
     return Finding("no_suspect", "note" if weak else "ok", message, step, evidence={"columns": names})
 

@@ -6,22 +6,22 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from expr_pca.core.batch.anova import Anova, Term, max_width, width
+from expr_pca.core.batch.anova import Anova, Term
+from expr_pca.core.batch.genes import fit_genes, gene_term
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import ALPHA, Trial
 from expr_pca.core.batch.residuals import compress, unit_length
 from expr_pca.core.batch.roles import TypedRoles, determines, same_groups
-from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.pvalues import adjust_holm
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import counted, listing
 
 #: "No effect" needs this chance of finding a large one, and this many residual degrees of freedom.
-_ENOUGH_POWER, _ENOUGH_DF = 0.8, 3
+_ENOUGH_POWER, _ENOUGH_DF = 0.8, 4
+#: Nor is it "no effect" if the estimated share, though not significant, is as large as this.
+_UNSETTLING_SHARE = 0.1
 #: The level for columns tested together after each alone showed nothing; strict, as it is one more try.
 _JOINT_LEVEL = 0.01
-#: With missing values each gene has equations of its own, and a column for each subject soon costs too much.
-_WIDEST_INCOMPLETE = 120
 
 Outcome: TypeAlias = Literal["found", "none", "inconclusive"]
 
@@ -39,7 +39,7 @@ class Evidence:
     n_draws: int = 0
     power: float = np.nan
     share: float = np.nan
-    #: None if the column is untestable, or if the subjects are too many to fit to each gene.
+    #: None if the column is untestable, or if its genes cannot be tested one by one.
     genes: Term | None = None
 
     @property
@@ -57,9 +57,9 @@ def weigh(x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = "") -> tupl
     evidence = [Evidence(layout, reason) for layout, reason in zip(layouts, reasons, strict=True)]
     if not roles.modelled_batches:
         return evidence, None
-    anova, has_subjects = _fit(x, roles)
+    anova = fit_genes(x, roles)
     testable = [i for i, reason in enumerate(reasons) if not reason]
-    measured = _measure(x, anova, [layouts[i] for i in testable], roles.block if has_subjects else None, seed, refusal)
+    measured = _measure(x, anova, [layouts[i] for i in testable], roles, seed, refusal)
     for i, found in zip(testable, with_holm(measured), strict=True):
         evidence[i] = found
     # Columns that nearly coincide each explain little given the other, however large the effect that they share.
@@ -70,27 +70,14 @@ def weigh(x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = "") -> tupl
     together = Layout.of(open_, roles.given(open_), roles.block)
     if why_aliased(together):
         return evidence, None
-    (joint,) = _measure(x, anova, [together], roles.block if has_subjects else None, seed, "")
+    (joint,) = _measure(x, anova, [together], roles, seed, "")
     return evidence, joint if joint.p_value < _JOINT_LEVEL else None
 
 
-def _fit(x: Matrix, roles: TypedRoles) -> tuple[Anova, bool]:
-    """Every gene's fit of the whole model, and whether that could hold a coefficient for each subject."""
-    columns = [*roles.biology, *roles.modelled_batches]
-    if roles.block is None:
-        return Anova(x, columns), False
-    needed = width([*columns, roles.block])
-    if needed > _WIDEST_INCOMPLETE:
-        without = Anova(x, columns)
-        if not without.complete or needed > max_width(x.shape[0]):
-            return without, False
-    return Anova(x, [*columns, roles.block]), True
-
-
 def _measure(
-    x: Matrix, anova: Anova, layouts: Sequence[Layout], block: Covariate | None, seed: int, refusal: str
+    x: Matrix, anova: Anova, layouts: Sequence[Layout], roles: TypedRoles, seed: int, refusal: str
 ) -> list[Evidence]:
-    terms = [_gene_term(anova, layout, block) for layout in layouts]
+    terms = [gene_term(x, anova, layout, roles) for layout in layouts]
     wanted = {}
     for i, (layout, term) in enumerate(zip(layouts, terms, strict=True)):
         model = anova.submodel(layout.given)
@@ -102,19 +89,11 @@ def _measure(
     evidence = []
     for i, (layout, term) in enumerate(zip(layouts, terms, strict=True)):
         share = term.share if term else share_in(layout, factors[i, "plain"], anova)
-        found = Evidence(layout, refusal) if refusal else try_out(layout, factors[i, "scaled"], len(layouts), seed)
-        evidence.append(replace(found, share=share, genes=term))
+        if refusal:
+            evidence.append(Evidence(layout, refusal, share=share, genes=term))
+        else:
+            evidence.append(replace(try_out(layout, factors[i, "scaled"], share, len(layouts), seed), genes=term))
     return evidence
-
-
-def _gene_term(anova: Anova, layout: Layout, block: Covariate | None) -> Term | None:
-    if layout.units.kind == "samples":
-        return anova.term(layout.tested, layout.given)
-    if block is None:
-        return None
-    if layout.units.kind == "within":
-        return anova.term(layout.tested, [*layout.given, block])
-    return anova.term(layout.tested, layout.given, over=block)
 
 
 def share_in(layout: Layout, factor: Floats, anova: Anova) -> float:
@@ -127,15 +106,14 @@ def share_in(layout: Layout, factor: Floats, anova: Anova) -> float:
     return float(np.clip(layout.term(factor).excess.sum() / (known * total * len(factor) / n_samples), 0, 1))
 
 
-def try_out(layout: Layout, factor: Floats, n_tests: int, seed: int) -> Evidence:
+def try_out(layout: Layout, factor: Floats, share: float, n_tests: int, seed: int) -> Evidence:
     """Test one layout on a factor of the scaled residuals. The reason given applies if it is not significant."""
     if np.abs(factor).max() < 1e-100:
         return Evidence(layout, "no gene varies once the rest of the model is allowed for")
     if layout.rests_on_single_units:
         unit = "subjects" if layout.units.kind == "subjects" else "samples"
-        return Evidence(
-            layout, f"its batches can be compared only through single {unit}, and an outlier would look the same"
-        )
+        reason = f"its levels can be compared only through single {unit}, and an outlier would look the same"
+        return Evidence(layout, reason, share=share)
     trial = Trial(layout, factor, n_tests=n_tests, seed=seed)
     result, power = trial.run(), trial.power()
     reason = ""
@@ -145,7 +123,9 @@ def try_out(layout: Layout, factor: Floats, n_tests: int, seed: int) -> Evidence
         reason = (
             f"even a large effect would be found only {power:.0%} of the time with this design and number of samples"
         )
-    return Evidence(layout, reason, result.p_value, np.nan, result.method, result.n_draws, power)
+    elif share >= _UNSETTLING_SHARE:
+        reason = "that share is too large to dismiss"
+    return Evidence(layout, reason, result.p_value, np.nan, result.method, result.n_draws, power, share)
 
 
 def with_holm(evidence: Sequence[Evidence]) -> list[Evidence]:

@@ -106,8 +106,10 @@ def _inconclusive(evidence: Evidence, roles: TypedRoles, formula: str) -> Findin
         step = (
             f"To be safe, test genes using {_design(formula, roles)}, and look at the score plots coloured by {name}."
         )
+    elif evidence.layout.df and evidence.layout.tested[0] in roles.modelled_batches:
+        step = f"Only more samples can settle it. Meanwhile, look at the score plots coloured by {name}."
     else:
-        step = f"Check that {name} records how the samples were processed; if it does, there is nothing more to do."
+        step = f"Check that {name} is the right column; if it is, the design needs no term for it."
     return Finding("inconclusive", "note", message, step, evidence=figures(evidence))
 
 
@@ -155,7 +157,7 @@ def _confounded(
 def _whereabouts(audit: Comparisons, batch: Covariate) -> str:
     """The worst pair's rows of the cross-table, as words."""
     if not audit.phenotype.is_factor:
-        return f" (it does not vary within any batch of {batch.name!r})" if audit.given == () else ""
+        return f" (it does not vary within any level of {batch.name!r})" if audit.given == () else ""
     rows = cross_table(audit.phenotype, batch)[audit.pairs[audit.worst]]
     places = [listing((batch.levels[i] for i in np.flatnonzero(row) if batch.levels), 4) for row in rows]
     return " ({}; {})".format(
@@ -191,14 +193,14 @@ def _design_figures(audit: Comparisons, batches: Sequence[Covariate]) -> dict[st
 def _aliased(audit: Comparisons, other: Covariate, roles: TypedRoles) -> Finding:
     name = audit.phenotype.name
     message = f"Some or all of the effect of {name!r} cannot be told from that of {other.name!r}: they change together."
+    severity: Severity = "warning" if other in roles.phenotypes else "critical"
     if other in roles.phenotypes:
-        step, severity = "Analyse one of the two at a time; a gene found for one may be due to the other.", "warning"
+        step = "Analyse one of the two at a time; a gene found for one may be due to the other."
     else:
         step = (
             f"If {other.name!r} names the subjects, give it as the block (block= / --block). Otherwise leave it out, "
             f"and say in the results that it may be the cause of what is found for {name!r}."
         )
-        severity = "critical"
     return Finding(
         "confounded_covariate", severity, message, step, evidence={"phenotype": name, "columns": [other.name]}
-    )  # type: ignore[arg-type]
+    )
