@@ -12,6 +12,7 @@ from expr_pca.pl import palette
 from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points
 from expr_pca.pl.results import log10_p, p_columns, p_counts
 from expr_pca.study.options import fraction, whole_number
+from expr_pca.tl.model_fit import Fit, check_fit
 
 _SOURCE = "ep.tl.top_table"
 
@@ -37,7 +38,7 @@ def volcano(
     gene_names
         A column of the table to name them by.
     """
-    p, _ = p_columns(_one_comparison(table))
+    p = _p_column(_one_comparison(table))
     ax = _genes(table, table["logFC"].to_numpy(), -log10_p(table[p]), alpha, n_labels, gene_names, ax)
     ax.set(xlabel=_effect(table), ylabel=f"−log₁₀ {_p_name(p)}")
     return ax
@@ -69,7 +70,7 @@ def p_values(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     table
         The result of `ep.tl.top_table`, for all genes.
     """
-    p, _ = p_columns(check_table(table, ["P.Value"], _SOURCE))
+    p = _p_column(check_table(table, ["P.Value"], _SOURCE))
     if len(table) < table.attrs.get("n_tested", 0):
         raise InputError("The histogram needs every gene, and this table has only some. Call top_table without n.")
     counts = p_counts(table[p])
@@ -81,6 +82,34 @@ def p_values(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def mean_variance(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """Each gene's residual spread against its expression.
+
+    For a fit with voom, the curve is the trend that its weights come from. Otherwise it is the prior that
+    `ep.tl.ebayes` shrank the variances to: if the points do not follow a flat one, moderate with `trend=True`.
+
+    Parameters
+    ----------
+    fit
+        The result of `ep.tl.lm_fit` or `ep.tl.ebayes`.
+    """
+    check_fit(fit)
+    ax = axes(ax)
+    if fit.voom is not None:
+        x, y, label = fit.voom.x, fit.voom.y, "Mean log₂ count"
+        line, name = fit.voom.curve.at(x), "voom trend"
+    else:
+        x, y, label = fit.amean.to_numpy(), np.sqrt(fit.sigma.to_numpy()), "Average log₂ expression"
+        line, name = None if fit.moderation is None else fit.s2_prior.to_numpy() ** 0.25, "Prior"
+    _cloud(ax, x, y, len(x), color="0.45")
+    if line is not None:
+        order = np.argsort(x)
+        ax.plot(x[order], line[order], color=palette.ACCENT, linewidth=1.8, label=name)
+        ax.legend(frameon=False, fontsize="small", loc="upper right")
+    ax.set(xlabel=label, ylabel="√(residual SD)")
+    return ax
+
+
 def _one_comparison(table: pd.DataFrame) -> pd.DataFrame:
     if "logFC" not in check_table(table, ["AveExpr", "P.Value", "adj.P.Val"], _SOURCE).columns:
         raise InputError(
@@ -88,6 +117,13 @@ def _one_comparison(table: pd.DataFrame) -> pd.DataFrame:
             "Choose a comparison with top_table(fit, contrast=(column, level, baseline))."
         )
     return table
+
+
+def _p_column(table: pd.DataFrame) -> str:
+    p, _ = p_columns(table)
+    if table[p].isna().all():
+        raise InputError(" ".join([f"The table has no {p} to draw.", *table.attrs.get("caveats", [])[:1]]))
+    return p
 
 
 def _effect(table: pd.DataFrame) -> str:
@@ -104,8 +140,6 @@ def _genes(
     """The genes as points: the significant ones coloured by direction, and the top ones named."""
     p, adjusted = p_columns(table)
     significant = table[adjusted].to_numpy() < fraction("alpha", alpha)
-    can_count = table.attrs.get("n_significant", 0) is not None  # not against a component that is one sample
-    significant &= can_count
     drawn = np.isfinite(x + y)
     top = np.argsort(table[p].to_numpy(), kind="stable")[: whole_number("n_labels", n_labels, 0, MAX_NAMES)]
     top = top[drawn[top]]
@@ -118,7 +152,7 @@ def _genes(
     }
     for name, (these, color) in groups.items():
         _cloud(ax, x[these], y[these], len(x), color=color, label=f"{name} ({these.sum():,})")
-    if can_count:
+    if table[adjusted].notna().any():
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
         title = f"Adjusted p < {alpha:g}"
         ax.legend(title=title, frameon=False, fontsize="small", markerscale=2, handletextpad=0.1, reverse=True, **place)

@@ -87,7 +87,7 @@ def biplot(
     for tip in tips:
         style = {"arrowstyle": "-|>", "color": palette.INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tuple(tip), (0, 0), arrowprops=style)
-    ax.update_datalim(1.25 * tips)
+    ax.update_datalim(tips * (1.6, 1.1))  # room for the names
     to_loadings = (lambda score: score / stretch, lambda loading: loading * stretch)
     ax.secondary_xaxis("top", functions=to_loadings).set_xlabel("Scaled loading")
     ax.secondary_yaxis("right", functions=to_loadings)

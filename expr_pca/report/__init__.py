@@ -1,0 +1,5 @@
+"""An analysis as one offline HTML page."""
+
+from expr_pca.report.page import render
+
+__all__ = ["render"]

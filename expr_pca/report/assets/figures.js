@@ -1,0 +1,247 @@
+// The kinds of figure. Each takes its spec from the page's data and gives the nodes to show.
+
+const SAMPLES = DATA.samples;
+for (const column of SAMPLES.columns) column.values = Float64Array.from(column.values, (value) => value ?? NaN);
+/** The most samples that a figure names. */
+const NAMED = 12;
+const SHARE_AXIS = { domain: [0, 1.02], format: (share) => `${plain(100 * share)}%` };
+const MAIN = { color: PALETTE.main };
+const MUTED = { color: PALETTE.missing };
+
+function ramp(share) {
+  const position = share * (PALETTE.ramp.length - 1);
+  const i = Math.min(Math.floor(position), PALETTE.ramp.length - 2);
+  const channel = (k, at) => parseInt(PALETTE.ramp[k].slice(at, at + 2), 16);
+  const mixed = [1, 3, 5].map((at) => channel(i, at) + (position - i) * (channel(i + 1, at) - channel(i, at)));
+  return `rgb(${mixed.map(Math.round)})`;
+}
+
+/** How samples look when coloured by a column (its position, or null), and the legend that says so. */
+function colouring(position) {
+  const column = SAMPLES.columns[position];
+  if (!column) return { style: () => MAIN, key: "" };
+  const { name, values, levels } = column;
+  const missing = values.some(Number.isNaN) ? [[swatch(MUTED), "missing"]] : [];
+  if (levels) {
+    const look = (level) => PALETTE.levels[level % PALETTE.levels.length];
+    const entries = levels.slice(0, PALETTE.levels.length).map((level, i) => [swatch(look(i)), level]);
+    const more = levels.length - entries.length;
+    if (more) entries.push(["", `and ${more} more, which repeat these marks`]);
+    return { style: (i) => look(values[i]) ?? MUTED, key: legend([...entries, ...missing], name) };
+  }
+  const [low, high] = extent(values, 0);
+  const bar = html("i", { class: "ramp", style: `background: linear-gradient(to right, ${PALETTE.ramp})` });
+  return {
+    style: (i) => (Number.isNaN(values[i]) ? MUTED : { color: ramp((values[i] - low) / (high - low)) }),
+    key: legend([["", plain(low, 3)], [bar, plain(high, 3)], ...missing], name),
+  };
+}
+
+/** A sample's name and its values in the study's own columns, and in the one that colours it. */
+function aboutSample(i, colour) {
+  const shown = SAMPLES.columns.filter((column, position) => column.role || position === colour);
+  const text = ({ values, levels }) => (Number.isNaN(values[i]) ? "missing" : (levels?.[values[i]] ?? plain(values[i], 8)));
+  return [SAMPLES.names[i], ...shown.map((column) => `${column.name}: ${text(column)}`)];
+}
+
+/** Ring the flagged samples, and name them; in a small study, name all. */
+function nameSamples(plot, xs, ys) {
+  const drawn = (i) => Number.isFinite(xs[i] + ys[i]);
+  const flagged = SAMPLES.flagged.filter(drawn);
+  for (const i of flagged) plot.ring(plot.x(xs[i]), plot.y(ys[i]));
+  const named = SAMPLES.names.length <= NAMED ? range(SAMPLES.names.length).filter(drawn) : flagged.slice(0, NAMED);
+  for (const i of named) plot.label(SAMPLES.names[i], xs[i], ys[i]);
+}
+
+/** The samples along an axis, sorted by a column if one is given. */
+function lineUp(position) {
+  const [column, order] = [SAMPLES.columns[position], range(SAMPLES.names.length)];
+  if (column) order.sort((a, b) => column.values[a] - column.values[b]);
+  const label = column ? `Samples, by ${shorten(column.name, 44)}` : "Samples, in the order of the matrix";
+  const margin = 0.6 + order.length / 150;
+  return { order, axis: { domain: [-margin, order.length - 1 + margin], label, ticks: [] } };
+}
+
+function chooser(label, options, chosen, choose) {
+  const items = options.map((text, value) => html("option", { value }, shorten(text, 40)));
+  const select = html("select", { "aria-label": label }, ...items);
+  select.value = chosen;
+  select.addEventListener("change", () => choose(Number(select.value)));
+  return html("label", {}, label, select);
+}
+
+function scorePlot({ source, colour, x, y, wide }) {
+  const { scores, ratio } = DATA.scores[source];
+  const axis = (pc) => ({ domain: extent(scores[pc]), label: `PC${pc + 1} (${percent(ratio[pc])})` });
+  const plot = new Plot({ wide, height: wide ? 440 : 330, x: axis(x), y: axis(y) });
+  const { style, key } = colouring(colour);
+  // Sheets are sorted by group: a scrambled order keeps the last group from hiding the rest.
+  const order = range(SAMPLES.names.length).sort((a, b) => ((a * 0.618034) % 1) - ((b * 0.618034) % 1));
+  plot.points(order, scores[x], scores[y], style, (i) => aboutSample(i, colour));
+  nameSamples(plot, scores[x], scores[y]);
+  return [plot.node, key];
+}
+
+const FIGURES = {
+  scores(spec) {
+    const components = DATA.scores[spec.source].scores.map((_, pc) => `PC${pc + 1}`);
+    const state = { x: 0, y: Math.min(1, components.length - 1), ...spec };
+    const view = html("div", {}, ...scorePlot(state));
+    const setter = (option) => (value) => view.replaceChildren(...scorePlot(Object.assign(state, { [option]: value })));
+    const columns = SAMPLES.columns.map((column) => column.name);
+    const controls = [
+      columns.length ? chooser("Colour", columns, state.colour, setter("colour")) : "",
+      chooser("x", components, state.x, setter("x")),
+      chooser("y", components, state.y, setter("y")),
+    ];
+    return [spec.fixed ? "" : html("div", { class: "controls" }, ...controls), view];
+  },
+
+  scree({ ratio, noise, target, wide }) {
+    const pcs = range(ratio.length).map((i) => i + 1);
+    let sum = 0;
+    const cumulative = Array.from(ratio, (share) => (sum += share));
+    const plot = new Plot({
+      wide,
+      x: { domain: [0.4, pcs.length + 0.6], label: "Component", ticks: pcs.filter((pc) => pcs.length <= 15 || pc % 2) },
+      y: { ...SHARE_AXIS, label: "Share of variance" },
+    });
+    pcs.forEach((pc, i) => {
+      plot.box(pc - 0.38, pc + 0.38, 0, ratio[i], PALETTE.main);
+      plot.targets.push([plot.x(pc), null, () => [`PC${pc}: ${percent(ratio[i])}`, `cumulative: ${percent(cumulative[i])}`]]);
+    });
+    plot.line([0.4, pcs.length + 0.6], [target, target], "guide");
+    plot.line(pcs, cumulative, "trend");
+    pcs.forEach((pc, i) => plot.add(mark({ color: PALETTE.ink }, plot.x(pc), plot.y(cumulative[i]), 2.4)));
+    const entries = [[swatch({ ...MAIN, marker: "s" }), "each"], [stroke("trend"), "cumulative"]];
+    entries.push([stroke("guide"), `${plain(100 * target)}%`]);
+    if (noise) {
+      plot.line([0.4, pcs.length + 0.6], [noise, noise], "accent");
+      entries.push([stroke("accent"), "noise floor"]);
+    }
+    return [plot.node, legend(entries)];
+  },
+
+  /** Counts of p-values in equal bins. */
+  histogram({ counts, label, wide }) {
+    const [width, total] = [1 / counts.length, counts.reduce((a, b) => a + b)];
+    const y = { domain: [0, 1.05 * Math.max(...counts, 1)], label: "Genes" };
+    const plot = new Plot({ wide, x: { domain: [0, 1], label }, y });
+    counts.forEach((count, i) => {
+      plot.box((i + 0.04) * width, (i + 0.96) * width, 0, count, PALETTE.main);
+      const describe = () => [`${plain(count)} genes`, `p from ${plain(i * width)} to ${plain((i + 1) * width)}`];
+      plot.targets.push([plot.x((i + 0.5) * width), null, describe]);
+    });
+    plot.line([0, 1], [total * width, total * width], "guide");
+    return [plot.node, legend([[stroke("guide"), "expected if no gene differs"]])];
+  },
+
+  /** Two columns of a gene table, the significant genes in colour and the first few named. */
+  genes({ table, x, y, xLabel, yLabel, adjusted, wide }) {
+    const { rows, columns } = DATA.tables[table];
+    const drawn = ({ values, format }) => (format === "p" ? values.map((log) => -log) : values);
+    const [xs, ys] = [drawn(columns[x]), drawn(columns[y])];
+    const plot = new Plot({ wide, x: { domain: extent(xs), label: xLabel }, y: { domain: extent(ys, 0.04), label: yLabel } });
+    const hit = { color: PALETTE.accent };
+    const style = (i) => (columns[adjusted].values[i] < Math.log10(0.05) ? hit : MUTED);
+    const describe = (i) => [geneName(rows[i]), ...columns.map((column) => `${column.name}: ${cellText(column, i)}`)];
+    plot.points(range(rows.length).reverse(), xs, ys, style, describe);
+    for (const i of range(Math.min(6, rows.length))) plot.label(geneName(rows[i]), xs[i], ys[i]);
+    return [plot.node, legend([[swatch(hit), "adjusted p < 0.05"], [swatch(MUTED), "others"]])];
+  },
+
+  /** Parts of each leading component, one on another. */
+  stacks({ stacks, wide }) {
+    const pcs = range(stacks[0].values.length);
+    const x = { domain: [-0.6, pcs.length - 0.4], label: "Component", ticks: pcs, format: (pc) => `${pc + 1}` };
+    const plot = new Plot({ wide, x, y: { ...SHARE_AXIS, label: "Share of the component" } });
+    for (const pc of pcs) {
+      let height = 0;
+      for (const { values, color } of stacks) plot.box(pc - 0.38, pc + 0.38, height, (height += Math.max(values[pc], 0)), color);
+      const describe = () => [`PC${pc + 1}`, ...stacks.map(({ name, values }) => `${name}: ${percent(values[pc])}`)];
+      plot.targets.push([plot.x(pc), null, describe]);
+    }
+    return [plot.node, legend(stacks.map(({ name, color }) => [swatch({ color, marker: "s" }), name]))];
+  },
+
+  /** Two estimates for each of some genes, with the line on which they agree. */
+  agreement({ x, y, xLabel, yLabel, names, wide }) {
+    const domain = extent([...x, ...y]);
+    const plot = new Plot({ wide, x: { domain, label: xLabel }, y: { domain, label: yLabel } });
+    const describe = (i) => [names[i], `${xLabel}: ${plain(x[i], 3)}`, `${yLabel}: ${plain(y[i], 3)}`];
+    plot.points(range(x.length), x, y, () => MAIN, describe, 1.9);
+    plot.line(domain, domain, "guide");
+    return [plot.node];
+  },
+
+  /** A value for each sample, the samples side by side. */
+  row({ y, yLabel, colour, line, grouped = true, wide }) {
+    const { order, axis } = lineUp(grouped ? colour : null);
+    const domain = extent(line ? [...y, line.at] : y, 0.08);
+    const plot = new Plot({ wide, height: 220, x: axis, y: { domain, label: yLabel } });
+    const { style, key } = colouring(colour);
+    const x = [];
+    order.forEach((i, at) => (x[i] = at));
+    if (line) plot.line(axis.domain, [line.at, line.at], "guide");
+    plot.points(order, x, y, style, (i) => [...aboutSample(i, colour), `${yLabel}: ${plain(y[i], 3)}`]);
+    nameSamples(plot, x, y);
+    return [plot.node, key, line ? legend([[stroke("guide"), line.name]]) : ""];
+  },
+
+  /** A box for each sample, from its five quantiles. */
+  boxes({ quantiles: [low, q1, median, q3, high], colour, label, wide }) {
+    const { order, axis } = lineUp(colour);
+    const plot = new Plot({ wide, height: 220, x: axis, y: { domain: extent([...low, ...high], 0.08), label } });
+    const { style } = colouring(colour);
+    const step = plot.x(1) - plot.x(0);
+    const [half, whisker] = [Math.min(0.4, 22 / step), 0.5 / step];
+    order.forEach((i, at) => {
+      plot.box(at - whisker, at + whisker, low[i], high[i], style(i).color, step > 4 ? 1 : 0.5);
+      plot.box(at - half, at + half, q1[i], q3[i], style(i).color);
+      plot.add(mark({ ...style(i), color: PALETTE.ink }, plot.x(at), plot.y(median[i]), Math.min(2.4, 0.4 + step / 5)));
+      plot.targets.push([plot.x(at), null, () => [...aboutSample(i, colour), `median: ${plain(median[i], 2)}`]]);
+    });
+    for (const i of SAMPLES.flagged.slice(0, NAMED)) plot.label(SAMPLES.names[i], order.indexOf(i), high[i]);
+    return [plot.node, colouring(colour).key];
+  },
+
+  /** A dendrogram from SciPy's linkage matrix, over a strip for each of some columns. */
+  tree({ left, right, height, colours, wide }) {
+    const n = left.length + 1;
+    const [leaves, stack] = [[], [2 * n - 2]];
+    while (stack.length) {
+      const node = stack.pop();
+      if (node < n) leaves.push(node);
+      else stack.push(right[node - n], left[node - n]);
+    }
+    const x = { domain: [-0.5, n - 0.5], label: "Samples", ticks: [] };
+    const y = { domain: [0, 1.03 * extent(height, 0)[1]], label: "Distance" };
+    const plot = new Plot({ wide, below: 16 * colours.length - 12, x, y });
+    const at = [];
+    leaves.forEach((leaf, position) => (at[leaf] = [plot.x(position), plot.bottom]));
+    const joins = range(n - 1).map((i) => {
+      const [[x0, y0], [x1, y1], top] = [at[left[i]], at[right[i]], plot.y(height[i])];
+      at[n + i] = [(x0 + x1) / 2, top];
+      return `M${x0},${y0}V${top}H${x1}V${y1}`;
+    });
+    plot.path(joins.join(""), "branch");
+    for (const leaf of leaves) plot.targets.push([at[leaf][0], null, () => aboutSample(leaf)]);
+    const width = plot.x(1) - plot.x(0);
+    const keys = colours.map((colour, row) => {
+      const [{ style, key }, y] = [colouring(colour), plot.bottom + 4 + 16 * row];
+      plot.text(shorten(SAMPLES.columns[colour].name, 8), plot.left - 4, y + 11, "end", "tick");
+      for (const leaf of leaves) {
+        const [look, x] = [style(leaf), at[leaf][0]];
+        plot.add(svg("rect", { x: x - width / 2, y, width, height: 13, fill: look.color, class: "strip" }));
+        if (look.marker > "" && look.marker !== "o") plot.add(mark({ ...look, color: "#fff" }, x, y + 6.5, Math.min(3, width / 3)));
+      }
+      return key;
+    });
+    return [plot.node, ...keys];
+  },
+};
+
+for (const node of document.querySelectorAll("[data-figure]")) {
+  const spec = DATA.figures[node.dataset.figure];
+  node.replaceChildren(...FIGURES[spec.kind](spec));
+}

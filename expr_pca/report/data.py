@@ -1,0 +1,136 @@
+"""The numbers that the page's script draws from: samples, their columns and scores, and gene tables."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from expr_pca.core.covariate import Covariate
+from expr_pca.core.svd.result import component_names
+from expr_pca.core.types import Floats, Ints
+from expr_pca.pl import palette
+from expr_pca.study import columns, slots
+from expr_pca.workflow.analysis import Analysis
+
+#: Limits that keep the page small and quick.
+MAX_SAMPLES = 5000
+_MAX_FLAGGED = 200
+_MAX_COLUMNS = 40
+_MAX_COMPONENTS = 10
+#: The names that files give a column of gene symbols, without case or punctuation.
+_SYMBOLS = ("symbol", "genesymbol", "genename", "hgncsymbol", "mgisymbol", "externalgenename", "name", "description")
+
+
+def packed(values: ArrayLike) -> dict[str, str]:
+    """Numbers as float32 in base64, which is smaller than JSON, far quicker to write and can hold NaN."""
+    return {"f32": base64.b64encode(np.asarray(values, dtype="<f4").tobytes()).decode()}
+
+
+class PageData:
+    """Gathers what the sections' figures refer to by position."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._adata = adata = analysis.adata
+        flagged = adata.obs_names.get_indexer(list(analysis.samples.flagged if analysis.samples else ()))
+        #: The samples that figures show.
+        self.shown = _subsample(adata.n_obs, flagged[:_MAX_FLAGGED], analysis.seed)
+        self._flagged = np.flatnonzero(np.isin(self.shown, flagged))
+        self._roles = analysis.roles.columns
+        self.columns = _columns(analysis)
+        self._scores: list[dict[str, Any]] = []
+        ratio = analysis.variance_ratio
+        self.scores = pd.DataFrame(adata.obsm[slots.SCORES], adata.obs_names, component_names(len(ratio)))
+        #: The position of the study's own scores.
+        self.main = self.add_scores(self.scores, ratio)
+        self._tables: list[tuple[Ints, list[dict[str, Any]]]] = []
+        #: Each gene's symbol, where the annotation has them.
+        self.symbols = _symbols(adata.var)
+
+    @property
+    def is_partial(self) -> bool:
+        return len(self.shown) < self._adata.n_obs
+
+    def colour(self, name: str | None) -> int | None:
+        """The position of a column, to colour by."""
+        return next((i for i, column in enumerate(self.columns) if column.name == name), None)
+
+    def per_sample(self, values: pd.Series) -> dict[str, str]:
+        """Values indexed by sample, for the samples shown. Those without one are not drawn."""
+        return packed(values.reindex(self._adata.obs_names[self.shown]))
+
+    def add_groups(self, name: str, labels: pd.Series) -> int:
+        """A further column to colour by, and its position."""
+        codes, levels = pd.factorize(labels, sort=True)
+        self.columns.append(Covariate(name, codes, tuple(map(str, levels))))
+        return len(self.columns) - 1
+
+    def add_scores(self, scores: pd.DataFrame, ratio: Floats) -> int:
+        leading = [self.per_sample(values) for _, values in scores.iloc[:, :_MAX_COMPONENTS].items()]
+        self._scores.append({"scores": leading, "ratio": packed(ratio[:_MAX_COMPONENTS])})
+        return len(self._scores) - 1
+
+    def add_genes(self, genes: pd.Index, values: Sequence[tuple[str, str, Floats]]) -> int:
+        """A gene table, from each column's heading, format ("number", or "p" for a log10) and values."""
+        made = [{"name": name, "format": kind, "values": packed(column)} for name, kind, column in values]
+        self._tables.append((self._adata.var_names.get_indexer(genes), made))
+        return len(self._tables) - 1
+
+    def as_json(self) -> dict[str, Any]:
+        genes = np.unique(np.concatenate([np.array([], dtype=np.intp), *(rows for rows, _ in self._tables)]))
+        return {
+            "palette": {
+                "levels": [{"color": color, "marker": marker} for color, marker in palette.LEVELS],
+                "main": palette.MAIN,
+                "accent": palette.ACCENT,
+                "ink": palette.INK,
+                "missing": palette.MISSING,
+                "ramp": palette.RAMP,
+            },
+            "samples": {
+                "names": self._adata.obs_names[self.shown].tolist(),
+                "flagged": self._flagged.tolist(),
+                "columns": [self._column(column) for column in self.columns],
+            },
+            "scores": self._scores,
+            "genes": {
+                "ids": self._adata.var_names[genes].tolist(),
+                "symbols": None if self.symbols is None else self.symbols.iloc[genes].tolist(),
+            },
+            "tables": [{"rows": packed(np.searchsorted(genes, rows)), "columns": made} for rows, made in self._tables],
+        }
+
+    def _column(self, column: Covariate) -> dict[str, Any]:
+        values = np.where(column.known, column.values, np.nan)[self.shown]
+        # Float32 would round a date such as 20240131, so a sheet's quantities go as they are.
+        written = packed(values) if column.is_factor else [None if np.isnan(v) else v for v in values.tolist()]
+        return {"name": column.name, "levels": column.levels, "values": written, "role": column.name in self._roles}
+
+
+def _subsample(n_samples: int, needed: Ints, seed: int) -> Ints:
+    priority = np.random.default_rng(seed).random(n_samples)
+    priority[needed] = -1
+    return np.sort(np.argsort(priority, kind="stable")[:MAX_SAMPLES])
+
+
+def _columns(analysis: Analysis) -> list[Covariate]:
+    """The columns with a role, then suspects made from others (a date's month), then the rest of the sheet."""
+    adata, roles = analysis.adata, analysis.roles
+    found = {name: columns.covariate(adata, name, factor=name in (*roles.batch, roles.block)) for name in roles.columns}
+    sheet = {column.name: column for column in columns.usable(adata)[0]}
+    if analysis.suspects is not None:
+        derived = columns.usable(AnnData(obs=analysis.suspects.values))[0]
+        sheet = {column.name: column for column in derived} | sheet
+    return list((found | sheet | found).values())[: max(_MAX_COLUMNS, len(found))]
+
+
+def _symbols(genes: pd.DataFrame) -> pd.Series | None:
+    plain = {"".join(filter(str.isalpha, str(name).lower())): name for name in genes.columns}
+    for name in (plain[known] for known in _SYMBOLS if known in plain):
+        text = genes[name].astype(object).fillna("").astype(str)
+        if text.str.len().median() <= 20 and not (text == genes.index).all():  # a description can be a sentence
+            return text
+    return None

@@ -1,0 +1,54 @@
+"""Numbers and names as the page shows them. A missing number is a dash."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import wraps
+
+import numpy as np
+
+ABSENT = "–"
+
+
+def _or_absent(write: Callable[[float], str]) -> Callable[[float], str]:
+    @wraps(write)
+    def checked(value: float) -> str:
+        return ABSENT if math.isnan(value) else write(value)
+
+    return checked
+
+
+@_or_absent
+def number(value: float) -> str:
+    """Three significant digits."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    rounded = float(f"{value:.3g}")
+    digits = f"{rounded:,.0f}" if abs(rounded) >= 1000 else np.format_float_positional(rounded, trim="-")
+    return digits.replace("-", "−")
+
+
+@_or_absent
+def whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+@_or_absent
+def percent(share: float) -> str:
+    return f"{share:z.1%}".replace("-", "−")
+
+
+@_or_absent
+def p_value(p: float) -> str:
+    if p < 1e-300:
+        return "<1e-300"
+    return np.format_float_scientific(p, precision=1, unique=False, exp_digits=1) if p < 1e-3 else f"{p:.2g}"
+
+
+def joined(names: Iterable[object]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    *first, last = [str(name) for name in names] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"

@@ -1,0 +1,62 @@
+"""What correcting for batch would do."""
+
+import pandas as pd
+
+from expr_pca.report.data import PageData, packed
+from expr_pca.report.formats import number, percent
+from expr_pca.report.parts import Block, Column, Section, figure, table, told
+from expr_pca.workflow.analysis import Analysis
+
+_EFFECTS_DRAWN = 1500
+
+
+def preview(analysis: Analysis, data: PageData) -> Section | None:
+    audit = analysis.correction
+    if audit is None:
+        return None
+    before = data.add_scores(audit.scores_before, audit.ratio_before)
+    after = data.add_scores(audit.scores_after, audit.ratio_after)
+    blocks: list[Block] = [
+        figure(f"{when}, by {name}", "scores", source=source, colour=data.colour(name), fixed=True)
+        for name in (*audit.origin["batch"][:2], *analysis.roles.phenotype[:1])
+        for when, source in (("Before", before), ("After", after))
+    ]
+    held_out = audit.batch_left.rename(columns={"before": "held_before"})
+    shares: dict[str, Column] = {
+        "role": ("", str),
+        "before": ("Before", percent),
+        "after": ("After", percent),
+        "held_before": ("Held-out samples, before", percent),
+        "held_out": ("Held-out samples, after", percent),
+    }
+    remark = (
+        "Batch is always gone from the samples that the correction was fitted to. Held-out samples are the fair test."
+    )
+    blocks.append(table("Share of variance", audit.shares.join(held_out), "Column", shares, remark))
+    if len(audit.effects):
+        some = audit.effects.iloc[:: -(-len(audit.effects) // _EFFECTS_DRAWN)]
+        spec = {"x": packed(some["one_step"]), "y": packed(some["corrected"]), "names": some.index.tolist()}
+        labels = {"xLabel": "With batch in the model", "yLabel": "In the corrected data"}
+        blocks.append(figure(f"{audit.comparison}, in {len(some):,} genes", "agreement", **spec, **labels))
+    blocks += [_phenotype(str(name), figures) for name, figures in audit.phenotype.iterrows()]
+    summary = f"A trial of {audit.description}. The other sections use the uncorrected data. {told(audit.findings)}"
+    if audit.n_samples < analysis.adata.n_obs or audit.n_genes < analysis.adata.n_vars:
+        summary += f" It was judged on {audit.n_samples:,} samples and {audit.n_genes:,} genes."
+    reading = (
+        "After a good correction the batches mix and the groups stay apart. Corrected data is for looking: to test "
+        f"genes, use the uncorrected data with the design {audit.formula}."
+    )
+    return Section("correction", "Before and after correction", summary, reading, blocks, audit.findings)
+
+
+def _phenotype(name: str, figures: pd.Series) -> Block:
+    rows = {
+        "Size of its effects": ("1", number(figures["slope"])),
+        "Correlation of its effects": ("1", number(figures["correlation"])),
+        "Shuffled: variance it explains": map(percent, figures[["shuffled_before", "shuffled_after"]]),
+        "Shuffled: genes at p < 0.05": map(percent, figures[["false_positives_one_step", "false_positives"]]),
+    }
+    frame = pd.DataFrame([list(row) for row in rows.values()], list(rows), ["model", "corrected"])
+    columns: dict[str, Column] = {"model": ("Batch in the model", format), "corrected": ("Corrected data", format)}
+    remark = "A shuffled phenotype has no real effect, so what the correction adds to it is invented."
+    return table(f"What becomes of {name}", frame, "", columns, remark, wide=False)
