@@ -1,6 +1,7 @@
 """How the package speaks: its error, its warning and its log."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable
 
@@ -18,7 +19,7 @@ class _DefaultHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if not logging.getLogger().handlers:
-            print(self.format(record), file=sys.stderr)
+            print(printable(self.format(record)), file=sys.stderr)
 
 
 log = logging.getLogger("expr_pca")
@@ -37,3 +38,8 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 def counted(n: int, noun: str, plural: str | None = None) -> str:
     """'1 sample', '2 samples'."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Text without control characters, with which a name in a file could steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,7 @@ from anndata import AnnData
 from expr_pca.core.findings import Finding, Severity, worst
 from expr_pca.study import slots
 from expr_pca.workflow.roles import Roles
-
-if TYPE_CHECKING:
-    pass
-
-
-@dataclass(frozen=True, eq=False)
-class TopGenes:
-    """A table from `tl.top_table` (its `attrs` say what was tested), and the moderated fit behind it."""
-
-    formula: str
-    table: pd.DataFrame
-    fit: Any
+from expr_pca.workflow.top import TopGenes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,3 @@
+from expr_pca.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""The commands, gathered, and how a run ends."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from expr_pca import __version__
+from expr_pca.cli import correct, pca, qc, top
+from expr_pca.cli.terminal import BAD_INPUT, tell
+from expr_pca.messages import InputError, StudyWarning, log
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (qc.demo, qc.qc, pca.pca, top.top, correct.correct):
+    app.command()(command)
+
+_LIST_OPTIONS = {"--phenotype", "--batch", "--covariate", "--keep", "--exclude", "--reference"}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        tell(f"expr-pca {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """PCA, batch-effect QC and top genes for microarray and bulk RNA-seq studies.
+
+    Start with `expr-pca demo`. Exit codes: 0 done, 2 bad input or usage, 3 a finding at or above --fail-on.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = _repeat_list_options(sys.argv[1:] if arguments is None else arguments)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", StudyWarning)
+        warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+        try:
+            app(words, prog_name="expr-pca")
+        except (InputError, OSError) as error:
+            _fail(str(error))
+        except MemoryError:
+            _fail("Out of memory. Save the matrix as .h5ad or .zarr and give --lazy, to work on it a block at a time.")
+
+
+def _fail(message: str) -> None:
+    tell(f"Error: {message}", err=True)
+    sys.exit(BAD_INPUT)
+
+
+def _repeat_list_options(arguments: Sequence[str]) -> list[str]:
+    """Read `--batch a b` as `--batch a --batch b`, where MATRIX comes first and so cannot be the `b`."""
+    words = list(arguments[:2])
+    matrix_is_first = len(words) == 2 and not words[1].startswith("-")
+    for word in arguments[2:]:
+        if matrix_is_first and words[-2] in _LIST_OPTIONS and not word.startswith("-"):
+            words.append(words[-2])
+        words.append(word)
+    return words

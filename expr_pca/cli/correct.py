@@ -1,0 +1,58 @@
+"""`expr-pca correct`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from expr_pca.cli import options
+from expr_pca.cli.terminal import tell, tell_written
+
+if TYPE_CHECKING:
+    from expr_pca.workflow.load import Source
+
+
+@options.reads_matrix
+def correct(
+    source: "Source",
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The matrix to write: .tsv, .csv, .xlsx, .h5ad or .zarr.")
+    ],
+    batch: Annotated[list[str], Option(metavar="COL", help="The batch column to remove. Repeatable for linear.")],
+    keep: Annotated[
+        list[str], Option(metavar="COL", help="The biology to protect. Repeatable. Give `none` to protect nothing.")
+    ],
+    method: Annotated[
+        Literal["linear", "combat", "combat-seq"],
+        Option(help="linear (removeBatchEffect) and combat write log2 values; combat-seq takes and writes counts."),
+    ] = "linear",
+    covariate: Annotated[
+        list[str] | None, Option(metavar="COL", help="linear: a quantity to remove too, such as RIN. Repeatable.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        Option(metavar="COL=LEVEL", help="combat: the batch to leave as it is and move the others to."),
+    ] = None,
+    mean_only: Annotated[bool, Option("--mean-only", help="combat: adjust means, not variances.")] = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Remove batch effects from a matrix, for plots and clustering, and audit the result.
+
+    To test genes, do not use the corrected matrix: put batch in the design of `top`.
+
+    \b
+      expr-pca correct matrix.tsv --samples samples.csv --batch lane --keep condition -o corrected.tsv
+    """
+    from expr_pca import io
+    from expr_pca.outputs.text import describe_findings
+    from expr_pca.workflow.correct import LAYER, correct_source, method_options
+    from expr_pca.workflow.roles import Roles
+
+    io.check_format(output, matrix=True)
+    source.check_outputs(output)
+    roles = Roles.of([name for name in keep if name.casefold() != "none"], batch, covariate)
+    chosen = method_options(method, roles, options.references(reference), mean_only)
+    adata, audit = correct_source(source, roles, method, seed, **chosen)
+    io.write_matrix(adata, output, layer=LAYER)
+    tell("\n" + describe_findings(audit.findings))
+    tell_written([output])

@@ -1,0 +1,128 @@
+"""The arguments that commands share."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from expr_pca.messages import InputError
+
+if TYPE_CHECKING:
+    from expr_pca.workflow.load import Source
+
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+Block = Annotated[str | None, Option(metavar="COL", help="The subject column of a paired or repeated design.")]
+Reference = Annotated[
+    list[str] | None,
+    Option(metavar="COL=LEVEL", help="The level that others are compared with. By default the first, alphabetically."),
+]
+Components = Annotated[
+    str | None, Option("--n-comps", metavar="N|all", help="How many components to keep. By default at most 50.")
+]
+Scale = Annotated[bool, Option("--scale", help="Scale each gene to unit variance before PCA.")]
+TopVariable = Annotated[int | None, Option("--n-top-genes", metavar="N", help="Run PCA on the N most variable genes.")]
+Seed = Annotated[
+    int, Option(min=0, metavar="N", help="Seeds the permutations. Equal input and seed give equal output.")
+]
+
+
+def _source(
+    matrix: Annotated[
+        Path,
+        Argument(
+            metavar="MATRIX",
+            help="Genes × samples: text, .xlsx, GCT, GEO series matrix, .rds, .rda, .h5ad, .zarr, or a folder of "
+            "per-sample files (HTSeq, STAR, RSEM, Salmon, kallisto).",
+        ),
+    ],
+    samples: Annotated[
+        Path | None, Option(metavar="SHEET", help="The sample sheet, a row for each sample, joined by id.")
+    ] = None,
+    genes: Annotated[Literal["auto", "rows", "columns"], Option(help="Where the genes are in MATRIX.")] = "auto",
+    values: Annotated[
+        Literal["auto", "counts", "linear", "log"],
+        Option(help="What MATRIX holds: counts, unlogged values (TPM, intensities) or log values, used as they are."),
+    ] = "auto",
+    exclude: Annotated[list[str] | None, Option(metavar="SAMPLE", help="Leave a sample out. Repeatable.")] = None,
+    annotation: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of gene symbols and the like, joined by gene id.")
+    ] = None,
+    quantile: Annotated[bool, Option("--quantile", help="Also quantile-normalise.")] = False,
+    missing_as_zero: Annotated[bool, Option("--missing-as-zero", help="Read a missing count as 0.")] = False,
+    sample_id: Annotated[str | None, Option(metavar="COL", help="The sheet's id column, if several match.")] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, Option(help="The decimal mark, if numbers such as 1,234 leave it open.")
+    ] = None,
+    select: Annotated[
+        str | None, Option(metavar="NAME", help="Which object of an R file, or sheet of a workbook, to read.")
+    ] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="Which layer or assay to read.")] = None,
+    tx2gene: Annotated[
+        Path | None, Option(metavar="FILE", help="A transcript-to-gene table, for Salmon or kallisto.")
+    ] = None,
+    strand: Annotated[
+        Literal["auto", "unstranded", "forward", "reverse"], Option(help="Which of STAR's count columns to read.")
+    ] = "auto",
+    lazy: Annotated[
+        bool | None, Option("--lazy/--no-lazy", help="Read an .h5ad or .zarr a block at a time. By default, over 1 GB.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the blocks of a lazy matrix on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Only its signature is used: the arguments of every command that reads a matrix."""
+
+
+def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the input arguments, which it receives as one `Source` in its first parameter."""
+    matrix, samples, *rest = shared = list(inspect.signature(_source).parameters.values())
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
+        with _cluster(given.pop("scheduler")):
+            command(_as_source(given), **arguments)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (matrix, samples, *own, *rest)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _as_source(given: dict[str, Any]) -> "Source":
+    from expr_pca.workflow.load import Source
+
+    return Source.of(**{name: value for name, value in given.items() if value is not None})
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10)
+    except ImportError as error:
+        raise InputError('--scheduler needs Dask. In the expr_pca folder, run: pip install ".[dask]"') from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from error
+    with client:
+        yield
+
+
+def references(given: list[str] | None) -> dict[str, str]:
+    if malformed := [text for text in given or () if "=" not in text]:
+        raise InputError(f"--reference takes COL=LEVEL, such as condition=control, not {malformed[0]!r}.")
+    return {column.strip(): level for column, _, level in (text.partition("=") for text in given or ())}
+
+
+def pca_options(n_comps: str | None, scale: bool, n_top_genes: int | None) -> dict[str, Any]:
+    count = int(n_comps) if n_comps and n_comps.isdecimal() else n_comps
+    return {"n_comps": count, "scale": scale, "n_top_genes": n_top_genes}

@@ -1,0 +1,88 @@
+"""`expr-pca top`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from expr_pca.cli import options
+from expr_pca.cli.terminal import tell, tell_written
+from expr_pca.messages import InputError
+
+if TYPE_CHECKING:
+    from expr_pca.workflow.load import Source
+
+
+@options.reads_matrix
+def top(
+    source: "Source",
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The table to write: .tsv, .csv or .xlsx.")],
+    design: Annotated[
+        str, Option(metavar="FORMULA", help="As in R, of the sheet's columns and PC1, PC2, ...")
+    ] = "~ PC1",
+    coef: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="The coefficient or term to test, if the design has several. Repeat for an F test."
+        ),
+    ] = None,
+    contrast: Annotated[
+        tuple[str, str, str] | None,
+        Option(metavar="COL LEVEL BASELINE", help="Compare two levels. logFC is LEVEL minus BASELINE."),
+    ] = None,
+    expression: Annotated[
+        str | None, Option(metavar="TEXT", help='Test a contrast of coefficients, such as "groupB - groupC".')
+    ] = None,
+    block: options.Block = None,
+    reference: options.Reference = None,
+    lfc: Annotated[float, Option(metavar="X", help="Test for a log2 fold change beyond X (limma's treat).")] = 0,
+    confint: Annotated[bool, Option("--confint", help="Add 95% confidence intervals.")] = False,
+    n: Annotated[int | None, Option("-n", metavar="N", help="Write only the first N genes.")] = None,
+    voom: Annotated[bool, Option(help="Fit counts with voom's weights, or else their log-CPM as it is.")] = True,
+    sample_weights: Annotated[
+        bool, Option("--sample-weights", help="Estimate and use sample quality weights.")
+    ] = False,
+    trend: Annotated[bool, Option("--trend", help="Let the prior variance depend on average expression.")] = False,
+    robust: Annotated[bool, Option("--robust", help="Keep genes of outlying variance from setting the prior.")] = False,
+    allow_corrected: Annotated[
+        bool, Option("--allow-corrected", help="Test batch-corrected values, though their p-values are too small.")
+    ] = False,
+    n_comps: options.Components = None,
+    scale: options.Scale = False,
+    n_top_genes: options.TopVariable = None,
+) -> None:
+    """Rank the genes against a component or a design, as limma does.
+
+    \b
+      expr-pca top matrix.tsv -o pc1.tsv
+      expr-pca top counts.tsv --samples samples.csv --design "~ group + lane" --contrast group KO WT -o ko.xlsx
+    """
+    from expr_pca import io
+    from expr_pca.outputs.text import describe_table
+    from expr_pca.workflow.top import rank_genes
+
+    if contrast and expression:
+        raise InputError("Give --contrast or --expression, not both.")
+    io.check_format(output)
+    source.check_outputs(output)
+    genes = rank_genes(
+        source,
+        design,
+        options.pca_options(n_comps, scale, n_top_genes),
+        fitting={
+            "weights": "auto" if voom else None,
+            "sample_weights": sample_weights,
+            "block": block,
+            "reference": options.references(reference),
+            "allow_corrected": allow_corrected,
+        },
+        moderating={"trend": trend, "robust": robust},
+        coef=coef[0] if coef and len(coef) == 1 else coef or None,
+        contrast=contrast or expression,
+        lfc=lfc,
+        confint=confint,
+        n=n,
+    )
+    io.write_table(genes.table, output)
+    tell(describe_table(genes.table))
+    tell_written([output])

@@ -1,0 +1,2 @@
+from .result import QcResult as QcResult
+from .result import qc as qc

@@ -1,0 +1,60 @@
+"""Results as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.core.findings import Finding
+from expr_pca.messages import counted
+from expr_pca.study import slots
+from expr_pca.workflow.analysis import Analysis
+
+_WIDTH = 100
+
+
+def describe(analysis: Analysis) -> str:
+    parts = [
+        _labelled("Verdict", analysis.verdict.message) + "\n" + _labelled("", describe_pca(analysis.adata)),
+        describe_findings(analysis.findings),
+        *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def describe_pca(adata: AnnData) -> str:
+    pca = adata.uns[slots.PCA]
+    shares = ", ".join(f"PC{i} {share:.1%}" for i, share in enumerate(pca["variance_ratio"][:3], start=1))
+    reach = f"; 85% takes {counted(pca['n_comps_85'], 'component')}" if "n_comps_85" in pca else ""
+    return f"{counted(adata.n_obs, 'sample')} × {counted(adata.n_vars, 'gene')}. {shares}{reach}."
+
+
+def describe_table(table: pd.DataFrame) -> str:
+    """What a gene table tests, and how many genes pass unless a count would mislead."""
+    about = table.attrs
+    lines = [about["tested"], *about["caveats"]]
+    if about["n_significant"] is not None:
+        tested = counted(about["n_tested"], "gene")
+        lines.append(f"{about['n_significant']:,} of {tested} have {about['adj_p_column']} under 0.05.")
+    return "\n".join(lines)
+
+
+def describe_findings(findings: Iterable[Finding]) -> str:
+    return "\n\n".join(
+        _labelled(finding.severity, finding.message)
+        + (finding.next_step and "\n" + _labelled("  next", finding.next_step))
+        for finding in findings
+    )
+
+
+def _labelled(label: str, text: str) -> str:
+    """Wrapped text beside a label. Names are never broken, so that they can be copied."""
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=f"{label:<10}",
+        subsequent_indent=" " * 10,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
