@@ -1,0 +1,9 @@
+from .inputs import checksums as checksums
+from .inputs import input_paths as input_paths
+from .reading import read as read
+from .staging import check_outputs as check_outputs
+from .staging import staged as staged
+from .write_anndata import write_h5ad as write_h5ad
+from .writing import check_format as check_format
+from .writing import write_matrix as write_matrix
+from .writing import write_table as write_table

@@ -1,0 +1,123 @@
+"""What the text of a cell means: a name, a number in some country's spelling, or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from expr_pca.core.types import Floats
+
+MISSING = frozenset(["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "Null"])
+
+_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ '’]\d{3}[\d.,]*)*(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '’]\d{{3}})+(\{mark}\d*)?") for mark, other in (".,", ",.")
+}
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a thousand and more, or one and a bit
+# Signs alone (a strand, Affymetrix's ---) and negative numbers are not formulas.
+_FORMULA = re.compile(r"'*(?![-+;]+$|[-+][\d.]+$)[=+\-@\t\r]")
+
+
+def tidy(text: str) -> str:
+    """A cell without padding or the quote that `escape` adds, with one spelling for each accent and space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\ufeff", "")
+    text = text.strip().strip("\0")
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def escape(text: str) -> str:
+    """Put a quote before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def as_text(value: object) -> str:
+    """A workbook's or a DataFrame's cell, as it would stand in a text file."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if value is None or value is pd.NA or value != value:
+        return ""
+    if isinstance(value, float | np.floating):
+        return repr(float(value)).removesuffix(".0")
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+
+def is_number(text: str) -> bool:
+    """Whether a tidy cell is a number in any spelling."""
+    return _NUMBER_LIKE.fullmatch(text) is not None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a table writes its numbers."""
+
+    decimal: str = "."
+    #: Whether 1,234 (with a decimal comma: 1.234) is known to be a whole number.
+    grouped: bool = False
+
+    def number(self, text: str) -> float:
+        """The value of a cell, NaN if it is missing. Anything else is a ValueError."""
+        text = tidy(text).replace("−", "-").replace("\u202f", " ")
+        if text in MISSING:
+            return np.nan
+        other = "," if self.decimal == "." else "."
+        if _GROUPED[self.decimal].fullmatch(text) and (self.grouped or not _EITHER.fullmatch(text)):
+            text = re.sub(f"[{other} '’]", "", text)
+        if other in text or not _PLAIN.fullmatch(text := text.replace(",", ".")):
+            raise ValueError(text)
+        return float(text)
+
+    def numbers(self, texts: Iterable[str]) -> Floats:
+        return np.array([self.number(text) for text in texts], dtype=np.float64)
+
+
+def spelling(texts: Iterable[str], delimiter: str, decimal: str | None = None) -> Spelling | str:
+    """The spelling that some cells show, or else a cell that can be read in two ways."""
+    if decimal is not None:
+        return Spelling(decimal, grouped=True)
+    numbers = [text for text in texts if is_number(text)]
+    doubtful = [text for text in numbers if _EITHER.fullmatch(text)]
+    marks = [mark for text in numbers if not _EITHER.fullmatch(text) and (mark := _decimal_mark(text))]
+    whole = [text.lstrip("-+") for text in numbers if text.lstrip("-+").isdigit()]
+    # Thousands are marked everywhere or nowhere, and only in tables that mostly hold whole numbers.
+    may_group = all(len(text) < 4 for text in whole) and any(text != "0" for text in whole)
+    if marks:
+        return Spelling(max(".,", key=marks.count), grouped=may_group and len(whole) + len(doubtful) > len(marks))
+    commas = [text for text in doubtful if "," in text]
+    if commas and delimiter == ",":
+        return Spelling(".", grouped=True) if may_group else commas[0]
+    if commas:
+        return Spelling(",") if delimiter == ";" and not may_group else commas[0]
+    if doubtful:
+        return doubtful[0] if may_group and delimiter != "," and (delimiter == ";" or len(doubtful) > 4) else Spelling()
+    return Spelling("," if delimiter == ";" else ".")
+
+
+def _decimal_mark(number: str) -> str | None:
+    """The decimal mark that a number's own spelling shows."""
+    last = max(".,", key=number.rfind)
+    if last not in number:
+        return None
+    return last if number.count(last) == 1 else ".,".replace(last, "")
+
+
+def distinct(names: Iterable[str], separator: str = "_") -> list[str]:
+    """Names with a number after each repeat."""
+    names = list(names)
+    taken, seen = set(names), dict[str, int]()
+    for i, name in enumerate(names):
+        if name not in seen:
+            seen[name] = 1
+            continue
+        while names[i] in taken:
+            seen[name] += 1
+            names[i] = f"{name}{separator}{seen[name]}"
+        taken.add(names[i])
+    return names

@@ -1,0 +1,80 @@
+"""Give each column of a sheet its type: numbers where they are numbers, dates as ISO text, and text otherwise."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from expr_pca.io.cells import MISSING, as_text, distinct, is_number, spelling, tidy
+
+_ID_LIKE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
+_DATE = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/\d\d?/\d\d"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ](\d\d?:\d\d.*))?"
+)
+_ORDERS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d %b %Y", "%d %b %y", "%d %B %Y"]
+_ORDERS += ["%b %d %Y", "%B %d %Y"]
+
+
+def typed(frame: pd.DataFrame, notes: list[str], *, parse: bool = True, decimal: str | None = None) -> pd.DataFrame:
+    """A frame with distinct text names and typed columns. Without `parse`, text that spells numbers stays text."""
+    names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
+    columns = {name: _typed(name, frame.iloc[:, i], notes, parse, decimal) for i, name in enumerate(names)}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
+
+
+def _typed(name: str, column: pd.Series, notes: list[str], parse: bool, decimal: str | None) -> object:
+    column = column.infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiub":
+        return column.array.copy()
+    codes, values = pd.factorize(np.array([as_text(cell) for cell in column.tolist()], dtype=object))
+    texts = [tidy(value) for value in values]
+    known = list(dict.fromkeys(text for text in texts if text not in MISSING))
+    meaning = (_numbers(name, known, notes, decimal) if parse else None) or _dates(name, known, notes)
+    meaning = meaning or dict(zip(known, known, strict=True))
+    cells = np.array([meaning.get(text, np.nan) for text in texts], dtype=object)[codes]
+    return pd.Series(cells, dtype=object).infer_objects().array
+
+
+def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None) -> dict[str, object] | None:
+    if not all(map(is_number, texts)) or any(map(_ID_LIKE.fullmatch, texts)):
+        return None
+    spelled = spelling(texts, ",", decimal)
+    if isinstance(spelled, str):
+        notes.append(
+            f"Column {name!r} is kept as text: the mark in {spelled!r} may set off decimals or thousands. "
+            "Name the decimal mark with decimal= / --decimal."
+        )
+        return None
+    try:
+        numbers = spelled.numbers(texts)
+    except ValueError:
+        return None
+    spellings = {text for text in texts if not re.search(r"[.,]0+$", text)}
+    if len({spelled.number(text) for text in spellings}) < len(spellings):
+        return None  # 1.1 and 1.10 are two labels
+    is_whole = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53))
+    return dict(zip(texts, (numbers.astype(np.int64) if is_whole else numbers).tolist(), strict=True))
+
+
+def _dates(name: str, texts: list[str], notes: list[str]) -> dict[str, object] | None:
+    matches = [_DATE.fullmatch(text) for text in texts]
+    if not texts or not all(matches):
+        return None
+    parts = [(re.sub(r"[-/., ]+", " ", match[1]), match[2]) for match in matches if match]
+    readings = set()
+    for order in _ORDERS:
+        if not (order.startswith("%m") and "." in texts[0]):  # with points, the day comes first everywhere
+            with suppress(ValueError):  # not this order
+                readings.add(tuple(datetime.strptime(day, order).date().isoformat() for day, _ in parts))
+    if len(readings) > 1:
+        notes.append(
+            f"Column {name!r} has dates such as {texts[0]!r} that may have the day or the month first. They are kept "
+            "as labels; write them as YYYY-MM-DD to have them in order."
+        )
+    if len(readings) != 1:
+        return None
+    times = [f" {time}".removesuffix(" 00:00:00") if time else "" for _, time in parts]
+    return {text: day + time for text, day, time in zip(texts, readings.pop(), times, strict=True)}

@@ -1,0 +1,149 @@
+"""Open a file whatever its compression, within the limits on size."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from expr_pca.messages import InputError, listing
+
+#: A compressed file may unpack to this many bytes, or to this many times its size, whichever is more.
+UNPACKED_BYTES = 2**28
+UNPACKED_RATIO = 200
+_HEAD_BYTES = 2**17
+_SMALL_BYTES = 2**27
+
+
+def existing(source: object, what: str) -> Path:
+    """The path of a file or folder that is there."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"The {what} must be a path or a DataFrame, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if not os.path.exists(path) or not os.fspath(source):  # noqa: PTH110 (Path.exists raises on a long name)
+        raise InputError(f"The {what} {os.fspath(source)[:300]!r} does not exist. Check the path.")
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"The {what} {path} is a pipe or a device. Save it to a file first.")
+    return path
+
+
+@contextmanager
+def damaged(path: Path, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Report a library's failure to read a file as bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be opened: permission denied.") from error
+    except errors as error:
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(
+            f"{path} cannot be read as {kind} ({reason}). It may be cut short or damaged: copy or export it again."
+        ) from error
+
+
+def check_unpacked(path: Path, n_bytes: int) -> None:
+    if n_bytes > UNPACKED_BYTES and n_bytes > UNPACKED_RATIO * path.stat().st_size:
+        raise InputError(
+            f"{path} unpacks to over {UNPACKED_BYTES >> 20} MB and over {UNPACKED_RATIO} times its size, which is the "
+            "limit. If it is a real matrix, give it unpacked, as text."
+        )
+
+
+def check_fits(where: object, n_bytes: float, way_out: str = "Convert it to .h5ad or .zarr, which open lazily") -> None:
+    """Refuse a matrix that would take over half of this machine's memory: any analysis needs a second one."""
+    if n_bytes > _SMALL_BYTES:
+        import psutil
+
+        memory = psutil.virtual_memory().total
+        if 2 * n_bytes > memory:
+            raise InputError(
+                f"{where} needs about {n_bytes / 1e9:,.1f} GB in memory, over half of this machine's "
+                f"{memory / 1e9:,.1f} GB. {way_out}, or take a subset."
+            )
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{path} is a zip archive of {listing(names) or 'nothing'}. Unpack it first.")
+        return archive.open(names[0])
+
+
+_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
+    b"PK\x03\x04": _only_member,
+}
+_UNPACK_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
+
+
+class _Limited(io.RawIOBase):
+    """A stream of unpacked bytes that stops at the limit."""
+
+    def __init__(self, stream: Any, path: Path) -> None:
+        self._stream, self._path, self._count = stream, path, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self._count += count
+        check_unpacked(self._path, self._count)
+        return count
+
+
+def magic(path: Path) -> bytes:
+    """The first bytes of a file as it is stored."""
+    with damaged(path, "a file", OSError), path.open("rb") as stream:
+        return stream.read(8)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """The unpacked content of a file. Its first bytes tell the compression, since names often lie."""
+    start = magic(path)
+    unpack = next((unpack for prefix, unpack in _UNPACKERS.items() if start.startswith(prefix)), None)
+    with damaged(path, "a compressed file" if unpack else "text", *_UNPACK_ERRORS):
+        if unpack is None:
+            with path.open("rb") as plain:
+                yield plain
+        else:
+            with unpack(path) as stream:
+                yield io.BufferedReader(_Limited(stream, path), _HEAD_BYTES)
+
+
+def head(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(_HEAD_BYTES)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """The text of a file, with every kind of line end as a newline."""
+    encoding = _encoding(head(path))
+    if encoding is None:
+        raise InputError(f"{path} is neither text nor in a format that expr_pca reads. Export it as .tsv or .csv.")
+    with open_bytes(path) as stream:
+        yield io.TextIOWrapper(stream, encoding=encoding, errors="replace")
+
+
+def _encoding(start: bytes) -> str | None:
+    if start.isascii() and b"\0" not in start:  # nearly every matrix; loading the detector takes longer than reading it
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(start, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]

@@ -1,0 +1,191 @@
+"""Rows of cells, from delimited text or a workbook, and the header among them."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import pandas as pd
+
+from expr_pca.io.cells import tidy
+from expr_pca.io.files import open_text
+from expr_pca.messages import InputError, counted
+
+#: The longest line, in characters: a million numbers in a row stay well below it.
+LINE_LIMIT = 2**26
+_TOP_ROWS = 200
+_TOP_CELLS = 20_000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table's file, for messages."""
+
+    name: str
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def at(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line:,}"
+
+
+def lines(stream: TextIO, place: Place) -> Iterator[str]:
+    while line := stream.readline(LINE_LIMIT):
+        if len(line) == LINE_LIMIT:
+            raise InputError(f"{place} has a line of over {LINE_LIMIT:,} characters, so it is not a table.")
+        yield line
+
+
+def delimiter_of(path: Path) -> str:
+    """What separates the fields of a text file."""
+    with open_text(path) as stream:
+        start = islice(lines(stream, Place(str(path))), 1000)
+        sample = list(islice((line for line in start if line.strip() and not line.startswith("#")), 20))
+    if 2 * sum("\t" in line.strip() for line in sample) >= len(sample):  # tabs are never part of the text
+        return "\t"
+    from clevercsv import Detector
+
+    while len(sample) > 3 and sum(map(len, sample)) > 2**15:
+        sample.pop()
+    dialect = Detector().detect("".join(line[: 2**15].strip() + "\n" for line in sample), delimiters=list(",; |"))
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def split(text: Iterable[str], delimiter: str, place: Place, first_line: int = 1) -> Iterator[Row]:
+    """The rows of some lines of text, without the blank ones."""
+    reader = csv.reader((line.strip(" \n") + "\n" for line in text), delimiter=delimiter, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            if any(cell.count(delimiter) > 1 and "\n" in cell.strip("\n") for cell in cells if "\n" in cell):
+                _check_not_rows(cells, delimiter, place.at(line))
+            if any(map(str.strip, cells)):
+                yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{place.at(line)} cannot be split into fields ({error}). Look for a stray quote.") from error
+
+
+def _check_not_rows(cells: list[str], delimiter: str, where: str) -> None:
+    """A quote that is never closed swallows the rows below it, as far as the next quote."""
+    if delimiter != " " and max(cell.count(delimiter) for cell in cells if "\n" in cell) >= len(cells) - 1:
+        raise InputError(f"{where} opens a quote that runs on over the rows below. Close or remove it.")
+
+
+def text_rows(path: Path, delimiter: str) -> Iterator[Row]:
+    place = Place(str(path))
+    with open_text(path) as stream:
+        yield from split(lines(stream, place), delimiter, place)
+
+
+def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator[tuple[int, int, str]]:
+    """The rest of a stream in blocks of whole rows, each with its first line and its number of lines."""
+    while block := stream.read(size):
+        block += next(lines(stream, place), "")
+        if '"' in block and block.count('"') % 2:  # a quoted line break; a lone quote is just text
+            for line in islice(lines(stream, place), 100):
+                block += line
+                if line.count('"') % 2:
+                    break
+        n_lines = block.count("\n") + (block[-1] != "\n")
+        yield first_line, n_lines, block
+        first_line += n_lines
+
+
+def block_rows(block: str, delimiter: str, place: Place, first_line: int) -> Iterator[Row]:
+    return split(io.StringIO(block), delimiter, place, first_line)
+
+
+def top(rows: Iterable[Row]) -> list[Row]:
+    """Enough of a table's first rows to tell its layout, tidied."""
+    kept: list[Row] = []
+    n_cells = 0
+    for line, cells in islice(rows, _TOP_ROWS):
+        kept.append(Row(line, [tidy(cell) for cell in cells]))
+        n_cells += len(cells)
+        if n_cells > _TOP_CELLS and len(kept) >= 12:
+            break
+    return kept
+
+
+def from_header(rows: list[Row], place: Place) -> list[Row]:
+    """The rows from the header on: titles, comments and sparse rows of group names above it are left out."""
+    rows = [row for row in rows if not row.cells[0].startswith("```")]
+    if not rows:
+        raise InputError(f"{place} is empty.")
+    body = [row for row in rows if not is_comment(row)] or rows
+    used = {i for row in body[len(body) // 2 :] for i, cell in enumerate(row.cells) if cell}
+    widths = sorted(_filled(row) for row in body[len(body) // 2 :])
+    n_used = min(len(used), 2 * widths[len(widths) // 2])  # one long row must not outweigh the rest
+    for i, row in enumerate(rows):
+        filled = _filled(row) + (not row.cells[0])  # the corner may be empty
+        is_short = len(row.cells) == 1 and n_used > 1
+        below = rows[i + 1] if i + 1 < len(rows) else row
+        is_sparse = filled < min(n_used, len(row.cells), _filled(below)) and _is_words(below)
+        is_remark = row.cells[0].startswith("#") and (filled != n_used or below.cells[0].startswith("#"))
+        if filled >= min(0.75 * n_used, n_used - 1) and not (is_short or is_sparse or is_remark):
+            return [row, *(row for row in rows[i + 1 :] if not is_comment(row))]
+    return body
+
+
+def is_comment(row: Row) -> bool:
+    return row.cells[0].startswith(("#", "```", "!series_matrix_table_end")) and (
+        _filled(row) == 1 or row.cells[0].startswith(("# ", "##")) or (row.cells[0] == "#" and _is_words(row))
+    )
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _is_words(row: Row) -> bool:
+    return not any(cell[:1].isdigit() for cell in row.cells)
+
+
+def fitted(row: Row, width: int, place: Place) -> list[str]:
+    """A row's cells, checked against the header's width. Empty cells past the last column do not count."""
+    if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
+        cause = "The file may be cut short" if len(row.cells) < width else "A value may hold an unquoted separator"
+        raise InputError(
+            f"{place.at(row.line)} ({row.cells[0][:40]!r}) has {counted(len(row.cells), 'field')}, where the table "
+            f"has {width:,}. {cause}: mend that row, or export the table again."
+        )
+    return row.cells[:width]
+
+
+def full_header(header: list[str], body: list[Row]) -> list[str]:
+    """The header with a name, if only an empty one, for each column that is in use."""
+    named = _extent(header)
+    if not body:
+        return header[:named]
+    longer = sum(len(row.cells) == len(header) + 1 for row in body)
+    if 2 * longer > len(body) and any(row.cells[-1] for row in body if len(row.cells) == len(header) + 1):
+        return ["", *header]  # R's write.table leaves out the name of the first column
+    return header[: max(named, *(_extent(row.cells) for row in body))]
+
+
+def _extent(cells: list[str]) -> int:
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def text_table(rows: Iterable[Row], place: Place) -> pd.DataFrame:
+    """A small table with a header, as tidy text. Names may be empty or repeated."""
+    rows = [Row(line, [tidy(cell) for cell in cells]) for line, cells in rows]
+    first, *start = from_header(rows[:_TOP_ROWS], place)
+    names = full_header(first.cells, start)
+    body = [row for row in rows if row.line > first.line and not is_comment(row)]
+    # People leave the last cells of a row out when they are empty, but a short last row is a file cut short.
+    padded = [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in body]
+    if body and all(len(row.cells) >= len(names) for row in body[:-1]):
+        padded[-1] = body[-1]
+    return pd.DataFrame([fitted(row, len(names), place) for row in padded], columns=names, dtype=object)

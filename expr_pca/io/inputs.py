@@ -1,0 +1,66 @@
+"""The files that an AnnData was read from."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from anndata import AnnData
+
+from expr_pca.messages import InputError
+from expr_pca.study import slots
+from expr_pca.study.corrected import Origin
+
+#: A larger file gets no checksum: hashing it would take about as long as analysing it.
+CHECKSUM_BYTES = 10**9
+
+
+def input_paths(adata: AnnData) -> list[Path]:
+    """The files that `read` made the data from, which no output may replace."""
+    inputs = (slots.record(adata, "read") or {}).get("inputs", [])
+    return [Path(entry["absolute"]) for entry in inputs if "absolute" in entry]
+
+
+def checksums(adata: AnnData) -> list[dict[str, str | None]]:
+    """The `path` and `sha256` of each input, which are then kept in the data's record of how it was read.
+
+    The checksum is None for a .zarr folder, a file over 1 GB, and a file that has changed since it was read.
+    """
+    record = slots.record(adata, "read") or {}
+    inputs = [entry if "sha256" in entry else entry | {"sha256": _sha256(entry)} for entry in record.get("inputs", [])]
+    if inputs:
+        slots.set_record(adata, "read", record | {"inputs": inputs})
+    return [{"path": entry["path"], "sha256": entry["sha256"]} for entry in inputs]
+
+
+def described(path: Path) -> dict[str, object]:
+    """An input's entry in the record."""
+    return {"path": str(path), "absolute": str(path.resolve()), "modified": path.stat().st_mtime_ns}
+
+
+def _sha256(entry: dict) -> str | None:
+    path = Path(entry["absolute"])
+    if not path.is_file() or path.stat().st_mtime_ns != entry["modified"] or path.stat().st_size > CHECKSUM_BYTES:
+        return None
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def sidecar(path: Path) -> Path:
+    """The file beside a corrected table that says how it was made."""
+    return path.with_name(path.name + ".correction.json")
+
+
+def read_sidecar(path: Path) -> tuple[Path, Origin] | None:
+    """How a table was corrected, if it was. It may have been compressed or unpacked since."""
+    earlier = [path.with_suffix("") if path.suffix == ".gz" else path.with_name(path.name + ".gz")]
+    found = next((file for table in (path, *earlier) if (file := sidecar(table)).is_file()), None)
+    if found is None or (found != sidecar(path) and earlier[0].exists()):
+        return None
+    problem = f"{found} should say how {path.name} was corrected, but is damaged. Write the corrected table again."
+    try:
+        made = json.loads(found.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(problem) from error
+    if not isinstance(made, dict) or not isinstance(made.get("method"), str):
+        raise InputError(problem)
+    return found, made

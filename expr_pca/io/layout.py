@@ -1,0 +1,146 @@
+"""Tell from its first rows which part of a table is the matrix: the header, the ids and the annotation columns."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from expr_pca.io import grid
+from expr_pca.io.cells import MISSING, Spelling, is_number, spelling
+from expr_pca.io.grid import Place, Row
+from expr_pca.messages import InputError, listing
+
+_ID = re.compile(
+    r"(ensembl|entrez|ncbi)?(gene|probe|probeset|feature|transcript|target|tracking|sample)s?(id|ids)?"
+    r"|id|idref|name|rownames?|ensembl(id)?|entrez(id)?"
+)
+_ANNOTATION = re.compile(
+    r"(gene|transcript|exon|effective|eff|feature)?(length|len|width|size)(bp|kb)?|(gene|chrom|tx)?(start|end|stop)"
+    r"(position|pos|bp)?|chr|chrom|chromosome(name)?|seqnames?|strand|pos|position|locus|(percent)?gc(content|percent)?"
+    r"|(hgnc|mgi|gene)?symbol|(external)?genename|(gene)?(description|title|biotype|type)|(hgnc|tax|ncbi)id|annotation"
+    r"|(row)?(total|sum|mean|average|median)|basemean|aveexpr|logcpm|log2?(fc|foldchange)|(adj)?pval(ue)?|padj|fdr"
+    r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"
+)
+_MEASURE = re.compile(r"[-+]?\d[\d.,]* ?(%|reads|counts|tpm|cpm|fpkm|rpkm|au)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns are given by their position in `names`."""
+
+    names: list[str]
+    first_line: int  # of the values
+    ids: int | None
+    annotation: list[int]
+    numbers: list[int]
+    spelling: Spelling
+    #: Rows of text between the header and the values, such as each sample's group.
+    labels: list[Row]
+
+    @property
+    def texts(self) -> list[int]:
+        return self.annotation if self.ids is None else [self.ids, *self.annotation]
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_id_name(name: str) -> bool:
+    return _ID.fullmatch(_squeezed(name)) is not None
+
+
+def is_annotation_name(name: str) -> bool:
+    return is_id_name(name) or _ANNOTATION.fullmatch(_squeezed(name)) is not None
+
+
+def is_unnamed(name: str) -> bool:
+    """No name, or the one that R or pandas gives to a first column without one."""
+    return name in ("", "X", "V1", "...1", "Unnamed: 0", "index")
+
+
+def is_row_numbers(cells: list[str]) -> bool:
+    return cells[:1] in (["0"], ["1"]) and cells == [str(i + int(cells[0])) for i in range(len(cells))]
+
+
+def is_text(cells: list[str]) -> bool:
+    """Whether a column mostly holds words. A stray word among numbers is an error instead, later on."""
+    known = [cell for cell in cells if cell not in MISSING]
+    return 2 * sum(not (is_number(cell) or _MEASURE.fullmatch(cell)) for cell in known) > len(known)
+
+
+def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None) -> Layout:
+    """The layout of a table with a header, from the tidy `rows` at its top."""
+    header, *body = grid.from_header(rows, place)
+    names = grid.full_header(header.cells, body)
+    if not body or len(names) < 2:
+        lacking = "rows below its header" if len(names) > 1 else "columns that a tab, comma, semicolon or space divides"
+        raise InputError(f"{place} is not a matrix: it has no {lacking} ({place.unit} {header.line}).")
+    names[0] = names[0].lstrip("# ")
+    table = [grid.fitted(row, len(names), place) for row in body]
+    ids, annotation, numbers = roles(names, [list(column) for column in zip(*table, strict=True)], place)
+    _check_header(names, numbers, place.at(header.line))
+    n_labels = next((i for i, cells in enumerate(table[:-1]) if not _is_labels(cells, numbers)), len(table) - 1)
+    values = spelling_of([cells[i] for cells in table[n_labels:] for i in numbers], place, delimiter, decimal)
+    labels = [Row(row.line, cells) for row, cells in zip(body[:n_labels], table, strict=False)]
+    return Layout(names, body[n_labels].line, ids, annotation, numbers, values, labels)
+
+
+def spelling_of(cells: list[str], place: Place, delimiter: str, decimal: str | None) -> Spelling:
+    found = spelling(cells, delimiter, decimal)
+    if isinstance(found, str):
+        raise InputError(
+            f"{place} has numbers such as {found!r}, where the mark may set off either decimals or thousands. "
+            'Name the decimal mark with decimal="." or "," (--decimal).'
+        )
+    return found
+
+
+def roles(names: list[str], columns: list[list[str]], place: Place) -> tuple[int | None, list[int], list[int]]:
+    """The id column, the annotation columns and the columns of values."""
+    texts = [i for i, name in enumerate(names) if is_annotation_name(name) or is_text(columns[i])]
+    counter = is_unnamed(names[0]) and is_row_numbers(columns[0]) and 1 in texts and _is_key(names[1], columns[1])
+    if 0 not in texts and not counter and (is_unnamed(names[0]) or _is_numeric_key(names, columns[0], texts)):
+        texts.insert(0, 0)
+    numbers = [i for i in range(counter, len(names)) if i not in set(texts)]
+    if not numbers:
+        raise InputError(
+            f"{place} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers. "
+            "If it is the sample sheet, give it as samples= / --samples."
+        )
+    named = (i for i in texts if (i == 0 and is_unnamed(names[0])) or is_id_name(names[i]))
+    first_is_key = texts[:1] == [0] and _is_key(names[0], columns[0])
+    ids = 0 if first_is_key else next(named, texts[0] if texts else None)
+    return ids, [i for i in texts if i != ids], numbers
+
+
+def _is_key(name: str, cells: list[str]) -> bool:
+    return is_id_name(name) or (is_text(cells) and len(set(cells)) > 0.9 * len(cells))
+
+
+def _is_numeric_key(names: list[str], cells: list[str], texts: list[int]) -> bool:
+    """Whether a first column of numbers holds ids (Entrez, say) rather than the first sample."""
+    if not all(cell.isdigit() or cell in MISSING for cell in cells) or len(set(cells)) < 0.95 * len(cells):
+        return False
+    stems = [re.sub(r"\d", "", name) for name in names]
+    return 1 in texts or not (texts or stems[0] in stems[1:])
+
+
+def _is_labels(cells: list[str], numbers: list[int]) -> bool:
+    known = [cells[i] for i in numbers if cells[i] not in MISSING]
+    is_word = [not is_number(cell) and not _MEASURE.fullmatch(cell) and cell[0] != "#" for cell in known]
+    return len(known) > 1 and all(is_word)
+
+
+def _check_header(names: list[str], numbers: list[int], where: str) -> None:
+    """Samples may be named by numbers, but a row of values must not be taken for their names."""
+    samples = [names[i] for i in numbers]
+    if not all(is_number(name) or name in MISSING for name in samples):
+        return
+    if any(is_unnamed(name) or is_annotation_name(name) for name in names if name not in samples):
+        return
+    is_whole = len(samples) > 1 and all(name.isdecimal() and len(name) < 19 for name in samples)
+    if not (is_whole and all(int(b) - int(a) == 1 for a, b in pairwise(samples))):
+        raise InputError(
+            f"{where} should name the samples, but holds numbers ({listing(samples, 3)}). Add a header; if these are "
+            "the samples' names, call the first column 'gene'. For one file a sample, give their folder."
+        )

@@ -1,0 +1,258 @@
+"""`read`: from any source and its sample sheet to one checked AnnData."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.io import checks, inputs, sources
+from expr_pca.io.annotation import annotation_for
+from expr_pca.io.cells import as_text
+from expr_pca.io.column_types import typed
+from expr_pca.io.ids import Match, match
+from expr_pca.io.parsed import Parsed, Request
+from expr_pca.io.sheet import Key, Sheet, find_key, joined
+from expr_pca.messages import InputError, counted, listing
+from expr_pca.study import slots
+from expr_pca.study.columns import Columns, names
+from expr_pca.study.corrected import describe, set_origin
+from expr_pca.study.matrix import looks_transposed
+
+_FilePath = str | os.PathLike[str]
+
+
+def read(
+    source: _FilePath | pd.DataFrame | AnnData,
+    samples: _FilePath | pd.DataFrame | None = None,
+    *,
+    genes: Literal["auto", "rows", "columns"] = "auto",
+    annotation: _FilePath | pd.DataFrame | None = None,
+    exclude: str | Iterable[str] | None = None,
+    columns: Columns = None,
+    sample_id: str | None = None,
+    layer: str | None = None,
+    select: str | None = None,
+    tx2gene: _FilePath | pd.DataFrame | None = None,
+    strand: Literal["auto", "unstranded", "forward", "reverse"] = "auto",
+    decimal: Literal[".", ","] | None = None,
+    lazy: Literal["auto"] | bool = "auto",
+) -> AnnData:
+    """Read an expression matrix, and join its sample sheet by id.
+
+    Parameters
+    ----------
+    source
+        Delimited text (plain or compressed), a workbook, a GEO series matrix, a GCT, .rds or .rda, .h5ad or .zarr;
+        a folder of HTSeq, STAR, featureCounts, RSEM, Salmon or kallisto files; a DataFrame or an AnnData.
+        The source is left unchanged. A matrix in memory is shared with the result, not copied.
+    samples
+        The sample sheet: delimited text, a workbook, a GEO series matrix, a CLS, .rds or .rda, or a DataFrame.
+    genes
+        Whether the source has its genes in "rows" (an AnnData's `obs`) or in "columns". With "auto" the sheet's ids
+        decide; without a sheet, a table has them in rows and an AnnData in `var`.
+    annotation
+        A table with a column of gene ids. Its other columns go to `var`.
+    exclude
+        Samples to leave out, by their ids in the matrix or in the sheet.
+    columns
+        The sheet's columns that will be used. Repeated rows of a sample must agree on them.
+    sample_id
+        The sheet's column of ids, if several fit.
+    layer
+        The layer of an AnnData, or the assay of an R object, that holds the values.
+    select
+        The object of an .rda or the worksheet of a workbook that holds the matrix, if several could.
+    tx2gene
+        A table of transcripts and their genes. With it, transcripts are summed to length-scaled counts of genes.
+    strand
+        Which of STAR's three columns to take. "auto" judges by the counts.
+    decimal
+        The decimal mark, for a file in which 1,234 or 1.234 could be read in two ways.
+    lazy
+        Whether an .h5ad or .zarr stays on disk, as a Dask array. "auto": if it takes over 1 GB.
+
+    Returns
+    -------
+    AnnData of samples × genes, with the sheet in `obs` and gene annotation in `var`. Each guess is logged, and kept
+    in `uns["expr_pca"]` with the paths of the inputs.
+    """
+    _check_choice("genes", genes, ("auto", "rows", "columns"))
+    _check_choice("strand", strand, ("auto", "unstranded", "forward", "reverse"))
+    _check_choice("decimal", decimal, (None, ".", ","))
+    _check_choice("lazy", lazy, ("auto", True, False))
+    in_use, request = names(columns), Request(layer, select, tx2gene, strand, decimal, lazy)
+    where = os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
+    notes = request.notes
+
+    parsed = checks.with_numbers(sources.read_matrix(source, request), where)
+    _check_used(parsed, request, where)
+    correction = inputs.read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
+    sheets = [] if samples is None else sources.read_sheets(samples, request, "sample sheet")
+    parsed, sheet, key = _oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
+    parsed = checks.without_empty_samples(checks.without_summary_rows(parsed, notes), notes)
+    parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
+    if not parsed.slots:
+        parsed = replace(parsed, obs=typed(parsed.obs, notes, decimal=decimal), var=typed(parsed.var, []))
+    checks.check_sample_ids(parsed.obs.index, where)
+    if sheet is not None and key is None:
+        parsed = replace(parsed, obs=_beside(parsed.obs, _in_order(sheet, parsed.obs.index, notes), notes))
+    parsed = _without(parsed, exclude, key, notes)
+    if 0 in parsed.x.shape:
+        raise InputError(f"{where} has no values left: {parsed.x.shape[0]} samples and {parsed.x.shape[1]} genes.")
+    if sheet is not None and key is not None:
+        table = joined(sheet, key, parsed.obs.index.tolist(), in_use, decimal, notes)
+        parsed = replace(parsed, obs=_beside(parsed.obs, table, notes))
+    if annotation is not None:
+        tables = sources.read_sheets(annotation, request, "gene annotation")
+        table = annotation_for(parsed.var.index.tolist(), tables, notes)
+        parsed = replace(parsed, var=_beside(parsed.var, table.set_axis(parsed.var.index), notes))
+    parsed = checks.without_infinities(checks.with_distinct_genes(parsed, notes), notes)
+    return _assembled(parsed, request, correction)
+
+
+def _check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        raise InputError(f"{option}= / --{option} takes {', '.join(map(repr, choices))}; not {value!r}.")
+
+
+def _check_used(parsed: Parsed, request: Request, where: str) -> None:
+    """An option that the format has no use for would otherwise seem to have been honoured."""
+    uses = {
+        "layer": (request.layer is not None, ("AnnData", "R data")),
+        "select": (request.select is not None, ("workbook", "R data")),
+        "tx2gene": (request.tx2gene is not None, ("Salmon", "kallisto", "RSEM isoforms")),
+        "strand": (request.strand != "auto", ("STAR",)),
+    }
+    for option, (given, formats) in uses.items():
+        if given and parsed.format not in formats:
+            raise InputError(
+                f"{option}= / --{option} applies to {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
+            )
+
+
+def _oriented(
+    parsed: Parsed,
+    sheets: list[Sheet],
+    genes: str,
+    in_use: Sequence[str],
+    sample_id: str | None,
+    where: str,
+    notes: list[str],
+) -> tuple[Parsed, Sheet | None, Key | None]:
+    """With the samples in `obs`; and the sheet that matches them, with its column of ids."""
+    usual, other = ("columns", "rows") if parsed.format == "AnnData" else ("rows", "columns")
+    if genes == other:
+        parsed = checks.transposed(parsed)
+    in_doubt = genes == "auto" and not parsed.oriented
+    if not sheets:
+        if in_doubt:
+            _check_usual(parsed, in_use, where, notes)
+        return parsed, None, None
+    if sheets[0].by_position:
+        n_obs, n_var = parsed.x.shape
+        sheet, key, flip = sheets[0], None, in_doubt and n_obs != len(sheets[0].table) == n_var
+    else:
+        sheet, key = _best_key(sheets, parsed.obs.index, sample_id)
+        flip = False
+        is_perfect = key.match.quality == (len(parsed.obs), 0)
+        if in_doubt and not is_perfect and len(parsed.var) <= 10 * max(len(sheet.table) for sheet in sheets):
+            across = _best_key(sheets, parsed.var.index, sample_id)
+            flip = _share(across[1].match, len(parsed.var)) > _share(key.match, len(parsed.obs))
+            sheet, key = across if flip else (sheet, key)
+    if flip:
+        notes.append(f"The sample sheet matches the {usual} of the matrix, so its genes are taken to be in {other}.")
+    if len(sheets) > 1:
+        notes.append(f"The sample sheet is {sheet.name}, which matches the samples.")
+    return checks.transposed(parsed) if flip else parsed, sheet, key
+
+
+def _best_key(sheets: list[Sheet], ids: pd.Index, column: str | None) -> tuple[Sheet, Key]:
+    fitting = [sheet for sheet in sheets if column in sheet.table] or sheets
+    keys = [(sheet, find_key(sheet, ids.tolist(), column)) for sheet in fitting]
+    best, *others = sorted(keys, key=lambda pair: pair[1].match.quality, reverse=True)
+    if others and best[1].match.pairs and others[0][1].match.quality == best[1].match.quality:
+        raise InputError(
+            f"{best[0].name} and {others[0][0].name} both list the samples. Save the right one in a file of its own."
+        )
+    return best
+
+
+def _share(found: Match, n_ids: int) -> tuple[float, int]:
+    return len(found.pairs) / n_ids, -found.distance if found.pairs else 0
+
+
+def _check_usual(parsed: Parsed, in_use: Sequence[str], where: str, notes: list[str]) -> None:
+    """With no sheet to tell, stop if the genes seem not to be where the format usually has them."""
+    n_obs, n_var = parsed.x.shape
+    is_table = parsed.format != "AnnData"
+    misplaced = [name for name in in_use if name in parsed.var and name not in parsed.obs]
+    if misplaced or looks_transposed(n_obs, n_var):
+        axes = f"{n_var:,} rows and {n_obs:,} columns" if is_table else f"{n_obs:,} obs (rows) and {n_var:,} var"
+        clue = f", and {misplaced[0]!r} describes its {'rows' if is_table else 'var'}" if misplaced else ""
+        raise InputError(
+            f"{where} has {axes}{clue}, so it looks transposed. Say where the genes are: "
+            'genes="rows" or genes="columns" (--genes rows, --genes columns).'
+        )
+    if is_table:
+        notes.append(
+            f"The table's rows are taken as {counted(n_var, 'gene')}, its columns as {counted(n_obs, 'sample')}."
+        )
+
+
+def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:
+    if len(sheet.table) != len(ids):
+        raise InputError(f"{sheet.name} labels {counted(len(sheet.table), 'sample')}, but the matrix has {len(ids):,}.")
+    notes.append(f"{sheet.name} holds no ids, so its labels are given to the samples in the matrix's order.")
+    return sheet.table.set_axis(ids)
+
+
+def _without(parsed: Parsed, exclude: Any, key: Key | None, notes: list[str]) -> Parsed:
+    if exclude is None:
+        return parsed
+    is_several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
+    wanted = list(dict.fromkeys(map(as_text, exclude if is_several else [exclude])))
+    ids = parsed.obs.index.tolist()
+    spellings = {other: name for name, other in (key.match.pairs if key else {}).items()} | {name: name for name in ids}
+    found = match(wanted, list(spellings), loosely=False).pairs
+    if unknown := [name for name in wanted if name not in found]:
+        raise InputError(f"Cannot exclude {listing(unknown)}: no such sample. The samples are {listing(ids)}.")
+    dropped = np.asarray(parsed.obs.index.isin([spellings[name] for name in found.values()]))
+    if dropped.any():
+        notes.append(f"{counted(int(dropped.sum()), 'sample')} excluded: {listing(parsed.obs.index[dropped], 20)}.")
+    return checks.subset(parsed, 0, ~dropped)
+
+
+def _beside(own: pd.DataFrame, given: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The source's own columns and those of a table given with it, which take their place."""
+    shared = [name for name in given if name in own]
+    if differing := [name for name in shared if list(map(as_text, own[name])) != list(map(as_text, given[name]))]:
+        notes.append(f"The matrix has columns of its own that the given table replaces: {listing(differing)}.")
+    return pd.concat([own.drop(columns=shared), given.set_axis(own.index)], axis=1)
+
+
+def _assembled(parsed: Parsed, request: Request, correction: tuple[Any, dict[str, Any]] | None) -> AnnData:
+    parts = dict(parsed.slots)
+    for axis, frame in (("obsm", parsed.obs), ("varm", parsed.var)):
+        parts[axis] = {
+            key: item.set_axis(frame.index) if isinstance(item, pd.DataFrame) else item
+            for key, item in parts.get(axis, {}).items()
+        }
+    adata = AnnData(parsed.x, obs=parsed.obs, var=parsed.var, **parts)
+    values = parsed.values
+    if correction is not None:
+        path, made = correction
+        request.paths.append(path)
+        set_origin(adata, "X", made)
+        values = made.get("values")
+        request.notes.append(f"{path.name} says that this table was corrected by {describe(made)}.")
+    earlier = (slots.record(adata, "read") or {}).get("inputs", [])  # an AnnData in memory is still made from those
+    entries = {entry["path"]: entry for entry in [*earlier, *map(inputs.described, request.paths)]}
+    record = {"inputs": list(entries.values()), "format": parsed.format}
+    slots.set_record(adata, "read", record | {"dtype": str(parsed.x.dtype)} | ({"values": values} if values else {}))
+    for note in request.notes:
+        slots.say(adata, note)
+    return adata

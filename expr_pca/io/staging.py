@@ -1,0 +1,90 @@
+"""Write outputs whole or not at all, and never over an input."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from expr_pca.messages import InputError
+
+FilePath = str | os.PathLike[str]
+
+
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"An output must be named by a path, not a {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def check_outputs(paths: Iterable[FilePath], *, inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse, before any work is done, files that could not be written or that would replace an input."""
+    sources = [source for source in map(as_path, inputs) if source.exists()]
+    for path in map(as_path, paths):
+        with _writing(path):
+            _check_output(path, sources)
+
+
+def _check_output(path: Path, sources: list[Path]) -> None:
+    for source in sources:
+        inside_store = source.suffix == ".zarr" and path.resolve().is_relative_to(source.resolve())
+        if inside_store or (path.exists() and path.samefile(source)):
+            raise InputError(f"Writing {path} would overwrite the input {source}. Choose another output.")
+    if path.is_dir() and not any((path / name).is_file() for name in ("zarr.json", ".zgroup")):
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a pipe or a device. Name a file to write.")
+    folder = _nearest(path.parent)
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is a file, not a folder. Choose another output.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: no permission to write in {folder}. Choose another output.")
+
+
+def _nearest(folder: Path) -> Path:
+    return next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def staged(folder: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
+    """A scratch folder whose files all move into `folder` at the end, unless anything fails.
+
+    `folder` is made if need be, and its other files stay. For one file, stage its parent.
+    """
+    folder = as_path(folder)
+    check_outputs([folder / ".output"])
+    with _writing(folder):
+        scratch = Path(tempfile.mkdtemp(prefix=".expr-pca-", dir=_nearest(folder)))
+        try:
+            new, old = scratch / "new", scratch / "old"
+            new.mkdir()
+            old.mkdir()
+            yield new
+            names = sorted(path.name for path in new.iterdir())
+            check_outputs([folder / name for name in names], inputs=inputs)
+            folder.mkdir(parents=True, exist_ok=True)
+            aside = [(folder / name, old / name) for name in names if (folder / name).exists()]
+            _move_all([*aside, *((new / name, folder / name) for name in names)])
+        finally:
+            shutil.rmtree(scratch)
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.replace(source)
+        raise

@@ -1,0 +1,136 @@
+"""Write an AnnData as .h5ad or .zarr, whatever its names and columns, and a lazy matrix a block at a time."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.core import parallel
+from expr_pca.core.blocks import is_lazy, is_sparse
+from expr_pca.core.types import Matrix
+from expr_pca.io.cells import as_text, distinct
+from expr_pca.io.formats.anndata_files import MAPPINGS, STORED_AS, mapping
+from expr_pca.io.inputs import input_paths
+from expr_pca.io.staging import FilePath, as_path, check_outputs, staged
+from expr_pca.messages import InputError
+from expr_pca.study import slots
+from expr_pca.study.matrix import check_anndata
+
+
+def write_h5ad(adata: AnnData, path: FilePath) -> None:
+    """Save an AnnData whole or not at all, leaving it unchanged. A path that ends in .zarr gives a Zarr store.
+
+    Unlike anndata's own writer, this takes names with a slash and columns of mixed types, and does not turn text into
+    categoricals, which would change the reference level. `read` gets the names back. A lazy matrix is streamed, in
+    single precision if it was read that way.
+    """
+    check_anndata(adata)
+    path = as_path(path)
+    check_outputs([path], inputs=input_paths(adata))
+    small, matrices = _storable(adata)
+    single = (slots.record(adata, "read") or {}).get("dtype") == "float32"
+    with staged(path.parent) as scratch, _created(scratch / path.name) as store:
+        store.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        for key, item in small.items():
+            try:
+                anndata.io.write_elem(store, key, item)
+            except OSError:
+                raise
+            except Exception as error:
+                raise InputError(f"{path} cannot hold something in adata.{key} ({error}). Remove it.") from error
+        for key, x in matrices.items():
+            if is_lazy(x) and not is_sparse(x._meta):
+                _stream(store, key, x, np.dtype(np.float32) if single and x.dtype.kind == "f" else x.dtype)
+            else:
+                anndata.io.write_elem(store, key, x)
+
+
+@contextmanager
+def _created(path: Path) -> Iterator[Any]:
+    if path.suffix.lower() == ".zarr":
+        import zarr
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(shard|zarr v2)")  # announcements of anndata's next defaults
+            yield zarr.open_group(path, mode="w", zarr_format=2)  # the version that every anndata reads
+    else:
+        with h5py.File(path, "w") as file:
+            yield file
+
+
+def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
+    """The small parts and the matrices, by their keys in the file."""
+    renamed: dict[str, str] = {}
+
+    def keys(names: Any) -> list[str]:
+        texts = [as_text(name) for name in names]
+        safe = distinct(f"{text}_" if text in ("", ".", "_index") else text.replace("/", "∕") for text in texts)
+        renamed.update({new: old for new, old in zip(safe, texts, strict=True) if new != old and new not in texts})
+        return safe
+
+    def table(frame: pd.DataFrame) -> pd.DataFrame:
+        index = pd.Index([as_text(name) for name in frame.index.tolist()], dtype=object)
+        columns = {name: _column(frame.iloc[:, i], index) for i, name in enumerate(keys(frame.columns))}
+        return pd.DataFrame(columns, index=index)
+
+    def nested(item: Any) -> Any:
+        if isinstance(item, dict):
+            return dict(zip(keys(item), map(nested, item.values()), strict=True))
+        return table(item) if isinstance(item, pd.DataFrame) else item
+
+    small = {"obs": table(adata.obs), "var": table(adata.var)}
+    text = {
+        axis: [name for name, dtype in zip(frame, getattr(adata, axis).dtypes, strict=True) if dtype != "category"]
+        for axis, frame in small.items()
+    }
+    text = {axis: [name for name in names if small[axis][name].dtype == "category"] for axis, names in text.items()}
+    parts = {slot: nested(mapping(adata, slot)) for slot in MAPPINGS}
+    own = AnnData(obs=pd.DataFrame(index=[]), uns=nested(dict(adata.uns)))
+    if renamed or any(text.values()):
+        slots.set_record(own, STORED_AS, {"names": renamed, "text": text})
+    matrices = {} if adata.X is None else {"X": adata.X}
+    matrices |= {f"layers/{name}": layer for name, layer in parts["layers"].items()}
+    return small | parts | {"layers": {}, "uns": dict(own.uns)}, matrices
+
+
+def _column(column: pd.Series, index: pd.Index) -> pd.Series:
+    """In a type that every anndata stores. Text with gaps has to be a categorical."""
+    column = column.infer_objects().set_axis(index)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories
+        if levels.dtype.kind in "fiub":
+            return column
+        texts = pd.Index(distinct(map(as_text, levels.tolist())), dtype=object)
+        return pd.Series(pd.Categorical.from_codes(column.cat.codes, texts, ordered=column.cat.ordered), index=index)
+    if column.dtype.kind == "f":
+        return column.astype(np.float64) if not isinstance(column.dtype, np.dtype) else column
+    if column.dtype.kind in "iub":
+        return column
+    cells = pd.Series([as_text(cell).replace("\0", "") for cell in column.tolist()], index=index, dtype=object)
+    if not column.hasnans:
+        return cells
+    levels = pd.Index(sorted(set(cells[column.notna()]), key=str.casefold), dtype=object)
+    return pd.Series(pd.Categorical.from_codes(levels.get_indexer(cells), levels), index=index)
+
+
+def _stream(store: Any, key: str, x: Matrix, dtype: np.dtype) -> None:
+    if isinstance(store, h5py.File):
+        # Storage is contiguous unless the blocks cut across the rows.
+        chunks = None if x.numblocks[1] == 1 else tuple(min(size, 512) for size in x.chunksize)
+        target = store.create_dataset(key, shape=x.shape, dtype=dtype, chunks=chunks)
+    else:
+        target = store.create_array(key, shape=x.shape, dtype=dtype, chunks=x.chunksize)
+    target.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+    edges = [np.cumsum([0, *sizes]).tolist() for sizes in x.chunks]
+    places, delayed = list(np.ndindex(*x.numblocks)), x.to_delayed()
+    blocks = parallel.on_dask(partial(np.ascontiguousarray, dtype=dtype), [(delayed[place],) for place in places])
+    for (i, j), block in zip(places, blocks, strict=True):
+        target[edges[0][i] : edges[0][i + 1], edges[1][j] : edges[1][j + 1]] = block
