@@ -81,7 +81,7 @@ def test_pca(run, study):
 def test_top_defaults_to_pc1_and_exports_annotation(run, study):
     pd.DataFrame({"symbol": study.table.index.str.upper()}, study.table.index).to_csv("genes.csv")
     assert run("top log.tsv --annotation genes.csv -o t.xlsx").code == 0
-    written = pd.read_excel("t.xlsx", index_col=0)
+    written = pd.read_excel("t.xlsx", index_col=0, engine="openpyxl")
     assert len(written) == 400 and written.loc["g7", "symbol"] == "G7" and "adj.P.calibrated" in written
 
 

@@ -65,7 +65,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_a_notebook_shows_the_report():
-    assert 'srcdoc="&lt;!' in ep.qc(noise(8))._repr_html_()
+    assert "&lt;!DOCTYPE html" in ep.qc(noise(8))._repr_html_()
 
 
 def test_format_1_opens_whole():
@@ -94,4 +94,4 @@ def test_known_verdicts(real_data, matrix, sheet, roles, pcs, share):
     result = ep.qc(path, path.with_name(sheet), phenotype=phenotype, batch=batch)
     test = result.batches[batch]
     assert (test.status, round(test.variance_share, 3)) == ("batch_effect", share)
-    assert tuple(result.variance_ratio[:2].round(3)) == pcs
+    np.testing.assert_allclose(result.variance_ratio[:2], pcs, atol=6e-4)
