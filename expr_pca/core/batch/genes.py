@@ -39,8 +39,8 @@ def _among_units(x: Matrix, anova: Anova, layout: Layout) -> Term:
     fit = least_squares(y, np.hstack([layout.rest, layout.contrast]))
     ss, df = fit.extra_ss(slice(layout.rest.shape[1], None))
     used, means = blocks.per_gene(lambda tile: _tally(tile, layout), y)
-    weight = (anova.total_df + 1) / np.maximum(used, 1)  # back to the scale of the gene's total
-    return Term(weight * ss, df, weight * fit.rss, np.rint(fit.df - means), anova.total)
+    total = anova.total * used / np.maximum(anova.total_df + 1, 1)  # as much of it as these units stand for
+    return Term(ss, df, fit.rss, np.rint(fit.df - means), total)
 
 
 def _tally(tile: blocks.Tile, layout: Layout) -> tuple[np.ndarray, np.ndarray]:

@@ -55,17 +55,12 @@ class TypedRoles:
 
         Of two columns with the same groups, the later counts as the inner one.
         """
-        batches = self.modelled_batches
-        others = [
-            other
-            for other in batches
-            if other not in tested
-            and not any(
-                determines(other, batch)
-                and (batches.index(other) > batches.index(batch) or not determines(batch, other))
-                for batch in tested
-            )
-        ]
+
+        def is_inner(other: Covariate, batch: Covariate) -> bool:
+            is_later = self.batches.index(other) > self.batches.index(batch)
+            return other is batch or (determines(other, batch) and (is_later or not determines(batch, other)))
+
+        others = [other for other in self.modelled_batches if not any(is_inner(other, batch) for batch in tested)]
         return (*self.biology, *others)
 
 
