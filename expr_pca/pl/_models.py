@@ -95,6 +95,7 @@ def mean_variance(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """
     check_fit(fit)
     ax = axes(ax)
+    line: Floats | None
     if fit.voom is not None:
         x, y, label = fit.voom.x, fit.voom.y, "Mean log₂ count"
         line, name = fit.voom.curve.at(x), "voom trend"

@@ -32,10 +32,10 @@ def rle(adata: AnnData, color: str | None = None, *, layer: str | None = None, a
     ax = axes(ax, (float(np.clip(3 + 0.11 * n, 5.4, 10)), 4.0))
     at, colors = np.arange(n), colouring.colors[order]
     ax.axhline(0, color="0.6", linewidth=0.6, zorder=0)
-    ax.vlines(at, low, high, colors=colors, linewidth=0.8, alpha=1 if n <= 200 else 0.3)
+    ax.vlines(at, low, high, colors=colors.tolist(), linewidth=0.8, alpha=1 if n <= 200 else 0.3)
     left, right = at - 0.4, at + 0.4
     corners = np.array([(left, q1), (right, q1), (right, q3), (left, q3)]).transpose(2, 0, 1)  # samples × 4 × 2
-    ax.add_collection(PolyCollection(list(corners), facecolors=colors, linewidths=0))
+    ax.add_collection(PolyCollection(list(corners), facecolors=colors.tolist(), linewidths=0))
     for marker in np.unique(colouring.markers):
         these = colouring.markers[order] == marker
         ax.scatter(at[these], median[these], np.clip(500 / n, 0.5, 10), palette.INK, marker=marker, lw=0, zorder=3)

@@ -16,7 +16,7 @@ from matplotlib.transforms import ScaledTranslation
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.types import Floats
 from expr_pca.pl import palette
-from expr_pca.pl.drawing import text
+from expr_pca.pl.drawing import text, texts
 from expr_pca.study.columns import covariate
 
 _OUTLINE = (0.0, 0.0, 0.0, 0.45)
@@ -30,7 +30,7 @@ class Colouring:
     colors: Floats
     markers: np.ndarray
     column: Covariate | None = None
-    #: A factor's levels, each with its colour and marker.
+    #: A factor's levels as labels, each with its colour and marker.
     key: tuple[tuple[str, str, str], ...] = ()
     #: A numeric column's colour scale.
     scale: ScalarMappable | None = None
@@ -46,7 +46,7 @@ class Colouring:
             values = np.ma.masked_invalid(column.values)
             scale = ScalarMappable(Normalize(values.min(), values.max()), ramp)
             return cls(np.asarray(scale.to_rgba(values)), circles, column, scale=scale)
-        key = [(level, *palette.LEVELS[i % len(palette.LEVELS)]) for i, level in enumerate(column.levels)]
+        key = [(level, *palette.LEVELS[i % len(palette.LEVELS)]) for i, level in enumerate(texts(column.levels))]
         if not column.known.all():
             key.append(("missing", palette.MISSING, "o"))  # last, where the code −1 finds it
         _, colors, markers = zip(*key, strict=True)
@@ -57,7 +57,7 @@ class Colouring:
         """About how many inches the legend takes."""
         if self.column is None:
             return 0.0
-        longest = max((len(text(level)) for level, _, _ in self.key), default=6)
+        longest = max((len(label) for label, _, _ in self.key), default=6)
         n_columns = -(-min(len(self.key), len(palette.LEVELS)) // _LEGEND_ROWS)
         return max(n_columns * (0.3 + 0.07 * longest), 0.08 * len(text(self.column.name)), 0.7)
 
@@ -105,7 +105,7 @@ class Colouring:
         )
         # Named afterwards, since matplotlib drops a label that starts with an underscore.
         for entry, (level, _, _) in zip(legend.get_texts(), shown, strict=True):
-            entry.set_text(text(level))
+            entry.set_text(level)
         if ax.legend_ is None:
             ax.legend_ = legend
         else:

@@ -12,7 +12,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
 from expr_pca.messages import InputError, listing
-from expr_pca.pl.labels import shortened
+from expr_pca.pl.labels import distinguished
 
 #: More names than this do not fit along an axis.
 MAX_NAMES = 60
@@ -39,13 +39,17 @@ def grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> np.ndarr
 
 
 def text(name: object) -> str:
-    """A user's name for matplotlib: never read as mathematics, and cut in the middle if it is long."""
-    return shortened(name, 32).replace("$", r"\$")
+    return texts([name])[0]
+
+
+def texts(names: Iterable[object]) -> list[str]:
+    """Users' names for matplotlib: never read as mathematics, and cut if they are long."""
+    return [name.replace("$", r"\$") for name in distinguished(names, 32)]
 
 
 def name_ticks(axis: Any, names: Sequence[object] | pd.Index, **style: Any) -> None:
     """Name the positions 0, 1, ... of an axis, if the names fit."""
-    shown = [text(name) for name in names] if len(names) <= MAX_NAMES else []
+    shown = texts(names) if len(names) <= MAX_NAMES else []
     axis.set_ticks(range(len(shown)), shown, fontsize="small" if len(shown) <= 25 else "xx-small", **style)
     axis.set_tick_params(length=0)
 
@@ -63,7 +67,7 @@ def name_points(ax: Axes, names: Iterable[object], points: np.ndarray) -> None:
     font = FontProperties(size="x-small")
     height = 1.25 * font.get_size_in_points()
     taken: list[Bbox] = []
-    for name, point in zip(map(text, names), points, strict=True):
+    for name, point in zip(texts(names), points, strict=True):
         x, y = ax.transData.transform(point) * to_points
         width = text_to_path.get_text_width_height_descent(name, font, ismath=False)[0] + 3
         sides = (5, -5 - width) if point[0] >= 0 else (-5 - width, 5)  # away from the origin first

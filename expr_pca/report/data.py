@@ -13,6 +13,7 @@ from expr_pca.core.covariate import Covariate
 from expr_pca.core.svd.result import component_names
 from expr_pca.core.types import Floats, Ints
 from expr_pca.pl import palette
+from expr_pca.pl.labels import distinguished
 from expr_pca.study import columns, slots
 from expr_pca.workflow.analysis import Analysis
 
@@ -39,6 +40,8 @@ class PageData:
         #: The samples that figures show.
         self.shown = _subsample(adata.n_obs, flagged[:_MAX_FLAGGED], analysis.seed)
         self._flagged = np.flatnonzero(np.isin(self.shown, flagged))
+        #: Every sample's name, cut to fit in a figure.
+        self.labels = pd.Series(distinguished(adata.obs_names, 16), adata.obs_names)
         self._roles = analysis.roles.columns
         self.columns = _columns(analysis)
         self._scores: list[dict[str, Any]] = []
@@ -49,10 +52,6 @@ class PageData:
         self._tables: list[tuple[Ints, list[dict[str, Any]]]] = []
         #: Each gene's symbol, where the annotation has them.
         self.symbols = _symbols(adata.var)
-
-    @property
-    def is_partial(self) -> bool:
-        return len(self.shown) < self._adata.n_obs
 
     def colour(self, name: str | None) -> int | None:
         """The position of a column, to colour by."""
@@ -73,8 +72,8 @@ class PageData:
         self._scores.append({"scores": leading, "ratio": packed(ratio[:_MAX_COMPONENTS])})
         return len(self._scores) - 1
 
-    def add_genes(self, genes: pd.Index, values: Sequence[tuple[str, str, Floats]]) -> int:
-        """A gene table, from each column's heading, format ("number", or "p" for a log10) and values."""
+    def add_genes(self, genes: pd.Index, values: Sequence[tuple[str, str, ArrayLike]]) -> int:
+        """A gene table, from each column's heading, format ("number", "share", or "p" for a log10) and values."""
         made = [{"name": name, "format": kind, "values": packed(column)} for name, kind, column in values]
         self._tables.append((self._adata.var_names.get_indexer(genes), made))
         return len(self._tables) - 1
@@ -92,6 +91,7 @@ class PageData:
             },
             "samples": {
                 "names": self._adata.obs_names[self.shown].tolist(),
+                "labels": self.labels.iloc[self.shown].tolist(),
                 "flagged": self._flagged.tolist(),
                 "columns": [self._column(column) for column in self.columns],
             },
@@ -107,7 +107,14 @@ class PageData:
         values = np.where(column.known, column.values, np.nan)[self.shown]
         # Float32 would round a date such as 20240131, so a sheet's quantities go as they are.
         written = packed(values) if column.is_factor else [None if np.isnan(v) else v for v in values.tolist()]
-        return {"name": column.name, "levels": column.levels, "values": written, "role": column.name in self._roles}
+        labels = distinguished(column.levels[: len(palette.LEVELS)], 28) if column.levels else None
+        return {
+            "name": column.name,
+            "levels": column.levels,
+            "labels": labels,
+            "values": written,
+            "role": column.name in self._roles,
+        }
 
 
 def _subsample(n_samples: int, needed: Ints, seed: int) -> Ints:

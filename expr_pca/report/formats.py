@@ -22,14 +22,16 @@ def number(value: float) -> str:
     """Three significant digits."""
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
-    rounded = float(f"{value:.3g}")
-    digits = f"{rounded:,.0f}" if abs(rounded) >= 1000 else np.format_float_positional(rounded, trim="-")
-    return digits.replace("-", "−")
+    rounded = f"{value:.2e}"
+    return fixed(float(rounded), max(2 - int(rounded.partition("e")[2]), 0))
 
 
-@_or_absent
+def fixed(value: float, places: int = 2) -> str:
+    return ABSENT if math.isnan(value) else f"{value:z,.{places}f}".replace("-", "−")
+
+
 def whole(value: float) -> str:
-    return f"{value:,.0f}"
+    return fixed(value, 0)
 
 
 @_or_absent
@@ -41,7 +43,7 @@ def percent(share: float) -> str:
 def p_value(p: float) -> str:
     if p < 1e-300:
         return "<1e-300"
-    return np.format_float_scientific(p, precision=1, unique=False, exp_digits=1) if p < 1e-3 else f"{p:.2g}"
+    return np.format_float_scientific(p, precision=1, unique=False, exp_digits=1) if p < 1e-3 else f"{p:#.2g}"
 
 
 def joined(names: Iterable[object]) -> str:

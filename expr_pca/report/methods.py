@@ -101,7 +101,7 @@ def _batches(analysis: Analysis) -> Iterator[str]:
 
 def _diagnosis(analysis: Analysis) -> Iterator[str]:
     if analysis.shares is not None:
-        yield f"Variance was split among {_quoted(analysis.shares.table.index)} by per-gene linear models, net of chance"
+        yield f"Variance was split among {_quoted(analysis.shares.table.index)} by linear models, net of chance"
     if check := analysis.samples:
         # A check that was made for only some samples or columns is not claimed, unless it found something.
         made = [name for kind, name in _SAMPLE_CHECKS.items() if kind not in check.skipped or check.table[kind].any()]
@@ -122,9 +122,9 @@ def _genes(analysis: Analysis) -> Iterator[str]:
         models.setdefault(_model(top), []).append(name)
     for model, names in models.items():
         yield f"Genes were tested for {_quoted(names)} with {model}"
-    if top := analysis.top_pc1:
-        yield f"Genes were ranked against PC1 with {_model(top)}"
-        if top.table.attrs["n_significant"] is not None:
+    if pc1 := analysis.top_pc1:
+        yield f"Genes were ranked against PC1 with {_model(pc1)}"
+        if pc1.table.attrs["n_significant"] is not None:
             yield "As PC1 comes from the same genes, its p-values were calibrated by cross-fitting over tenths of them"
     if analysis.top or analysis.top_pc1:
         yield (

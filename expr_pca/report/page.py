@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
@@ -9,17 +10,17 @@ from pathlib import PurePath
 import jinja2
 
 import expr_pca
-from expr_pca.core.findings import Finding
+from expr_pca.core.findings import Finding, worst
 from expr_pca.report.data import PageData
 from expr_pca.report.methods import methods
-from expr_pca.report.parts import SEVERITY_WORDS, Figure, Section
+from expr_pca.report.parts import STATUS_WORDS, Figure, Section
 from expr_pca.report.sections import batch, components, correction, genes, run, samples
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
 
 #: In the order in which they run.
 _SCRIPTS = ("canvas.js", "tables.js", "figures.js")
-_SIGNS = {"ok": "✓", "note": "i", "warning": "!", "critical": "✕"}
+_SIGNS = {"info": "·", "ok": "✓", "note": "i", "warning": "!", "critical": "✕"}
 _VALUES = {"counts": "counts, as log-CPM", "linear": "unlogged, then logged", "log": "log scale"}
 #: Further findings are folded away, unless they are warnings or worse.
 _FIRST_FINDINGS = 5
@@ -44,7 +45,7 @@ def render(analysis: Analysis) -> str:
         sections=sections,
         figures=figures,
         methods=methods(analysis),
-        words=SEVERITY_WORDS,
+        words=STATUS_WORDS,
         signs=_SIGNS,
         data={**data.as_json(), "figures": [figure.spec for figure in figures]},
         style=_asset("report.css"),
@@ -69,11 +70,17 @@ def _sections(analysis: Analysis, data: PageData) -> list[Section]:
         correction.preview,
     ]
     made = [*(make(analysis, data) for make in makers), *genes.sections(analysis, data), run.record(analysis, data)]
-    return [section for section in made if section is not None]
+    return [_with_status(section, analysis) for section in made if section is not None]
+
+
+def _with_status(section: Section, analysis: Analysis) -> Section:
+    """As serious as the first screen says that its findings are."""
+    severity = worst(finding for finding in analysis.findings if _evidence_for(finding, [section]))
+    return section if severity == "ok" else replace(section, status=severity)
 
 
 def _evidence_for(finding: Finding, sections: list[Section]) -> str | None:
-    return next((s.id for s in sections if any(shown.message == finding.message for shown in s.findings)), None)
+    return next((s.id for s in sections if any(shown.kind == finding.kind for shown in s.findings)), None)
 
 
 def _title(analysis: Analysis) -> str:

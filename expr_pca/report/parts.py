@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from expr_pca.core.findings import Finding, Severity, worst
+from expr_pca.core.findings import Finding, Severity
 from expr_pca.pl import palette
 from expr_pca.report import formats
 
 #: Longer tables are cut, and say so.
 MAX_ROWS = 60
-SEVERITY_WORDS = {"ok": "OK", "note": "Note", "warning": "Warning", "critical": "Critical"}
+#: "info" is the status of a section that describes the data and passes no judgement.
+Status: TypeAlias = Severity | Literal["info"]
+STATUS_WORDS = {"info": "Overview", "ok": "OK", "note": "Note", "warning": "Warning", "critical": "Critical"}
 
 
 @dataclass(frozen=True)
@@ -61,18 +63,14 @@ Block: TypeAlias = Table | Figure
 class Section:
     id: str
     title: str
-    #: What it found, and how to read it.
+    #: What it found, a paragraph on each line, and how to read it.
     summary: str
     reading: str
     blocks: Sequence[Block]
     #: Those that it gives the evidence for.
     findings: Sequence[Finding] = ()
-    #: Its status, if that is not simply the worst of its findings.
-    status: Severity | None = None
-
-    @property
-    def severity(self) -> Severity:
-        return self.status or worst(self.findings)
+    #: The worst of its findings takes the place of this, unless that is "ok".
+    status: Status = "ok"
 
 
 def figure(title: str, kind: str, *, wide: bool = False, **spec: Any) -> Figure:
@@ -135,4 +133,4 @@ def shaded(text: str, depth: float, *, strong: bool = False, hint: str = "") -> 
 
 
 def told(findings: Sequence[Finding]) -> str:
-    return " ".join(finding.message for finding in findings)
+    return "\n".join(finding.message for finding in findings)

@@ -72,14 +72,14 @@ function showTip(event, [title, ...lines]) {
 /** A pair of axes. Each of `x` and `y` has a `domain` and a `label`, and may have `ticks` and their `format`. */
 class Plot {
   constructor({ wide, height = wide ? 270 : 330, below = 0, x, y }) {
-    const width = wide ? 900 : 440;
-    Object.assign(this, { left: 56, right: width - 10, top: 10, bottom: height - 42, targets: [], taken: [] });
+    const [width, foot] = [wide ? 900 : 440, x.ticks?.length === 0 ? 26 : 42];
+    Object.assign(this, { left: 56, right: width - 10, top: 10, bottom: height - foot, targets: [], taken: [] });
     const scale = ([low, high], from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
     this.x = scale(x.domain, this.left, this.right);
     this.y = scale(y.domain, this.bottom, this.top);
     const label = `${y.label} against ${x.label}`;
     this.node = svg("svg", { viewBox: `0 0 ${width} ${height + below}`, role: "img", "aria-label": label });
-    this.axes(x, y, below);
+    this.axes(x, y, height + below);
     for (const type of ["pointermove", "pointerdown"]) this.node.addEventListener(type, (event) => this.point(event));
     this.node.addEventListener("pointerleave", () => this.rest());
   }
@@ -88,7 +88,7 @@ class Plot {
     return this.node.appendChild(node);
   }
 
-  axes(x, y, below) {
+  axes(x, y, height) {
     const { left, right, top, bottom } = this;
     for (const tick of y.ticks ?? roundTicks(y.domain)) {
       this.path(`M${left},${this.y(tick)}H${right}`, "grid");
@@ -99,7 +99,7 @@ class Plot {
       this.text((x.format ?? plain)(tick), this.x(tick), bottom + 17, "middle", "tick");
     }
     this.path(`M${left},${top}V${bottom}H${right}`, "axis");
-    this.text(x.label, (left + right) / 2, bottom + 36 + below, "middle");
+    this.text(x.label, (left + right) / 2, height - 6, "middle");
     this.text(y.label, -(top + bottom) / 2, 13, "middle").setAttribute("transform", "rotate(-90)");
   }
 
@@ -135,17 +135,22 @@ class Plot {
     }
   }
 
+  /** Keep names off a point. */
+  reserve(x, y) {
+    this.taken.push([this.x(x) - 3, this.y(y) + 4, 6]);
+  }
+
   /** Name a point, on a side where the name neither leaves the plot nor covers another. */
-  label(name, xValue, yValue) {
-    const [text, x, y] = [shorten(name, 20), this.x(xValue), this.y(yValue)];
+  label(text, xValue, yValue) {
+    const [x, y] = [this.x(xValue), this.y(yValue)];
     const width = 6.2 * text.length;
-    const spots = [4, -7, 15].flatMap((dy) => [[x + 9, y + dy], [x - 9 - width, y + dy]]);
-    const clear = ([a, b]) => this.taken.every(([c, d, w]) => a > c + w || a + width < c || Math.abs(b - d) > 11);
+    const spots = [4, -7, 15].flatMap((dy) => [[x + 10, y + dy], [x - 10 - width, y + dy]]);
+    const clear = ([a, b]) => this.taken.every(([c, d, w]) => a > c + w || a + width < c || Math.abs(b - d) >= 11);
     const inside = ([a, b]) => a > this.left && a + width < this.right && b > this.top && b < this.bottom;
     const spot = spots.find((spot) => inside(spot) && clear(spot));
     if (!spot) return;
-    this.taken.push([...spot, width], [x - 4, y + 4, 8]);
-    this.text(text, spot[0] > x ? spot[0] : x - 9, spot[1], spot[0] > x ? "start" : "end", "name");
+    this.taken.push([...spot, width]);
+    this.text(text, spot[0] > x ? spot[0] : x - 10, spot[1], spot[0] > x ? "start" : "end", "name");
   }
 
   /** Describe the target nearest the pointer. A target without a y is a whole column. */
@@ -176,8 +181,8 @@ class Plot {
 const swatch = (look) => svg("svg", { viewBox: "-7 -7 14 14", class: "points outlined" }, mark(look, 0, 0, 4.6));
 const stroke = (kind) => svg("svg", { viewBox: "0 0 14 14" }, svg("path", { d: "M0,7H14", class: `line ${kind}` }));
 
-/** A legend from [symbol, text] pairs. */
+/** A legend from [symbol, text, the text in full]. */
 function legend(entries, title) {
-  const items = entries.map(([symbol, text]) => html("span", { title: text }, symbol, shorten(text, 44)));
+  const items = entries.map(([symbol, text, full = text]) => html("span", { title: full }, symbol, text));
   return html("div", { class: "legend" }, ...(title ? [html("b", { title }, shorten(title, 44))] : []), ...items);
 }

@@ -20,11 +20,11 @@ function ramp(share) {
 function colouring(position) {
   const column = SAMPLES.columns[position];
   if (!column) return { style: () => MAIN, key: "" };
-  const { name, values, levels } = column;
+  const { name, values, levels, labels } = column;
   const missing = values.some(Number.isNaN) ? [[swatch(MUTED), "missing"]] : [];
   if (levels) {
     const look = (level) => PALETTE.levels[level % PALETTE.levels.length];
-    const entries = levels.slice(0, PALETTE.levels.length).map((level, i) => [swatch(look(i)), level]);
+    const entries = labels.map((label, i) => [swatch(look(i)), label, levels[i]]);
     const more = levels.length - entries.length;
     if (more) entries.push(["", `and ${more} more, which repeat these marks`]);
     return { style: (i) => look(values[i]) ?? MUTED, key: legend([...entries, ...missing], name) };
@@ -50,7 +50,8 @@ function nameSamples(plot, xs, ys) {
   const flagged = SAMPLES.flagged.filter(drawn);
   for (const i of flagged) plot.ring(plot.x(xs[i]), plot.y(ys[i]));
   const named = SAMPLES.names.length <= NAMED ? range(SAMPLES.names.length).filter(drawn) : flagged.slice(0, NAMED);
-  for (const i of named) plot.label(SAMPLES.names[i], xs[i], ys[i]);
+  for (const i of named) plot.reserve(xs[i], ys[i]);
+  for (const i of named) plot.label(SAMPLES.labels[i], xs[i], ys[i]);
 }
 
 /** The samples along an axis, sorted by a column if one is given. */
@@ -60,6 +61,14 @@ function lineUp(position) {
   const label = column ? `Samples, by ${shorten(column.name, 44)}` : "Samples, in the order of the matrix";
   const margin = 0.6 + order.length / 150;
   return { order, axis: { domain: [-margin, order.length - 1 + margin], label, ticks: [] } };
+}
+
+/** The height that the samples' names take under a wide plot; 0 if they are too many to write. */
+const NAMES_HEIGHT = SAMPLES.labels.length > 72 ? 0 : 6 + 6.2 * Math.max(...SAMPLES.labels.map((label) => label.length));
+
+function namesBelow(plot, order, y) {
+  if (!NAMES_HEIGHT) return;
+  order.forEach((i, at) => plot.text(SAMPLES.labels[i], -y, plot.x(at) + 3.5, "end", "small").setAttribute("transform", "rotate(-90)"));
 }
 
 function chooser(label, options, chosen, choose) {
@@ -87,8 +96,11 @@ const FIGURES = {
     const components = DATA.scores[spec.source].scores.map((_, pc) => `PC${pc + 1}`);
     const state = { x: 0, y: Math.min(1, components.length - 1), ...spec };
     const view = html("div", {}, ...scorePlot(state));
-    const setter = (option) => (value) => view.replaceChildren(...scorePlot(Object.assign(state, { [option]: value })));
     const columns = SAMPLES.columns.map((column) => column.name);
+    const setter = (option) => (value) => {
+      view.replaceChildren(...scorePlot(Object.assign(state, { [option]: value })));
+      if (option === "colour") view.closest("figure").querySelector("figcaption").textContent = `By ${columns[value]}`;
+    };
     const controls = [
       columns.length ? chooser("Colour", columns, state.colour, setter("colour")) : "",
       chooser("x", components, state.x, setter("x")),
@@ -146,7 +158,9 @@ const FIGURES = {
     const style = (i) => (columns[adjusted].values[i] < Math.log10(0.05) ? hit : MUTED);
     const describe = (i) => [geneName(rows[i]), ...columns.map((column) => `${column.name}: ${cellText(column, i)}`)];
     plot.points(range(rows.length).reverse(), xs, ys, style, describe);
-    for (const i of range(Math.min(6, rows.length))) plot.label(geneName(rows[i]), xs[i], ys[i]);
+    const named = range(Math.min(6, rows.length));
+    for (const i of named) plot.reserve(xs[i], ys[i]);
+    for (const i of named) plot.label(shorten(geneName(rows[i]), 20), xs[i], ys[i]);
     return [plot.node, legend([[swatch(hit), "adjusted p < 0.05"], [swatch(MUTED), "others"]])];
   },
 
@@ -191,8 +205,8 @@ const FIGURES = {
   /** A box for each sample, from its five quantiles. */
   boxes({ quantiles: [low, q1, median, q3, high], colour, label, wide }) {
     const { order, axis } = lineUp(colour);
-    const plot = new Plot({ wide, height: 220, x: axis, y: { domain: extent([...low, ...high], 0.08), label } });
-    const { style } = colouring(colour);
+    const plot = new Plot({ wide, height: 220, below: NAMES_HEIGHT, x: axis, y: { domain: extent([...low, ...high], 0.08), label } });
+    const { style, key } = colouring(colour);
     const step = plot.x(1) - plot.x(0);
     const [half, whisker] = [Math.min(0.4, 22 / step), 0.5 / step];
     order.forEach((i, at) => {
@@ -201,8 +215,9 @@ const FIGURES = {
       plot.add(mark({ ...style(i), color: PALETTE.ink }, plot.x(at), plot.y(median[i]), Math.min(2.4, 0.4 + step / 5)));
       plot.targets.push([plot.x(at), null, () => [...aboutSample(i, colour), `median: ${plain(median[i], 2)}`]]);
     });
-    for (const i of SAMPLES.flagged.slice(0, NAMED)) plot.label(SAMPLES.names[i], order.indexOf(i), high[i]);
-    return [plot.node, colouring(colour).key];
+    namesBelow(plot, order, plot.bottom + 5);
+    for (const i of SAMPLES.flagged.slice(0, NAMES_HEIGHT ? 0 : NAMED)) plot.label(SAMPLES.labels[i], order.indexOf(i), high[i]);
+    return [plot.node, key];
   },
 
   /** A dendrogram from SciPy's linkage matrix, over a strip for each of some columns. */
@@ -216,7 +231,7 @@ const FIGURES = {
     }
     const x = { domain: [-0.5, n - 0.5], label: "Samples", ticks: [] };
     const y = { domain: [0, 1.03 * extent(height, 0)[1]], label: "Distance" };
-    const plot = new Plot({ wide, below: 16 * colours.length - 12, x, y });
+    const plot = new Plot({ wide, below: 16 * colours.length + 2 + NAMES_HEIGHT, x, y });
     const at = [];
     leaves.forEach((leaf, position) => (at[leaf] = [plot.x(position), plot.bottom]));
     const joins = range(n - 1).map((i) => {
@@ -233,10 +248,11 @@ const FIGURES = {
       for (const leaf of leaves) {
         const [look, x] = [style(leaf), at[leaf][0]];
         plot.add(svg("rect", { x: x - width / 2, y, width, height: 13, fill: look.color, class: "strip" }));
-        if (look.marker > "" && look.marker !== "o") plot.add(mark({ ...look, color: "#fff" }, x, y + 6.5, Math.min(3, width / 3)));
+        if ((look.marker ?? "o") !== "o") plot.add(mark({ ...look, color: "#fff" }, x, y + 6.5, Math.min(3, width / 3)));
       }
       return key;
     });
+    namesBelow(plot, leaves, plot.bottom + 16 * colours.length + 6);
     return [plot.node, ...keys];
   },
 };

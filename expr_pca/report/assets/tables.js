@@ -3,13 +3,17 @@
 const GENES = DATA.genes;
 const geneName = (row) => GENES.symbols?.[row] || GENES.ids[row];
 
+const significant = (value, digits) =>
+  value.toLocaleString("en-US", { minimumSignificantDigits: digits, maximumSignificantDigits: digits }).replace("-", "−");
+
 /** A cell as report/formats.py writes it. P-values come as their log10, since they can be too small for float32. */
 function cellText({ values, format }, i) {
   const value = values[i];
   if (Number.isNaN(value)) return "–";
-  if (format !== "p") return plain(value, 3);
+  if (format === "share") return percent(value);
+  if (format !== "p") return significant(value, 3);
   if (value < -300) return "<1e-300";
-  return value < -3 ? (10 ** value).toExponential(1) : plain(10 ** value, 2);
+  return value < -3 ? (10 ** value).toExponential(1) : significant(10 ** value, 2);
 }
 
 function geneTable(node) {

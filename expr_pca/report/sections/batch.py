@@ -1,14 +1,12 @@
 """Batches: their effect, what they cost the design, and the columns that might be one."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.findings import SEVERITIES, Finding, Severity
+from expr_pca.core.findings import SEVERITIES, Severity
 from expr_pca.messages import counted, listing
 from expr_pca.pl import palette
-from expr_pca.pl.labels import shortened
+from expr_pca.pl.labels import distinguished, shortened
 from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, p_value, percent, whole
@@ -34,8 +32,8 @@ from expr_pca.workflow.analysis import Analysis
 _OF_DESIGN = ("confounded", "nearly_confounded", "confounded_covariate")
 _SUSPECTS: dict[str, Severity] = {"suspect": "warning", "confounded": "warning", "inconclusive": "note", "none": "ok"}
 _BATCH_GENES = 500
-#: A cross-table with more levels across than this is turned on its side.
-_ACROSS = 16
+#: The most levels across a cross-table, and the most whose names are not written upright.
+_ACROSS, _FLAT = 40, 12
 
 
 def tests(analysis: Analysis, data: PageData) -> Section | None:
@@ -46,7 +44,7 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
         {
             "status": [Cell(r.status.replace("_", " "), severity=r.severity) for r in results],
             "share": [r.variance_share for r in results],
-            "p": [r.p_value for r in results],
+            "p": ["≤ " * (r.p_value * (r.n_draws + 1) < 1.5) + p_value(r.p_value) for r in results],
             "adjusted": [r.adj_p_value for r in results],
             "genes": [r.n_genes_affected if np.isfinite(r.p_value) else np.nan for r in results],
             "given": [", ".join(r.given) or "nothing" for r in results],
@@ -57,7 +55,7 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
     columns: dict[str, Column] = {
         "status": ("Verdict", lambda cell: cell),
         "share": ("Share of variance", percent),
-        "p": ("p", p_value),
+        "p": ("p", format),
         **({"adjusted": ("Adjusted p", p_value)} if len(results) > 1 else {}),
         "genes": ("Genes shifted (5% FDR)", whole),
         "given": ("Allowing for", str),
@@ -66,18 +64,16 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
     blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns)]
     for result in results:
         blocks += _evidence(result, data, has_phenotype=bool(analysis.roles.phenotype))
-    findings = [finding for result in results for finding in result.findings]
+    findings = [finding for result in results for finding in result.findings if finding.kind not in _OF_DESIGN]
     reading = (
         "Batch is tested after allowing for the rest of the model, so that biology is not mistaken for it. The bars "
         "split each component; a shared part is variation that the design cannot assign to one or the other."
     )
     status = max((result.severity for result in results), key=SEVERITIES.index)
-    summary = " ".join(dict.fromkeys(result.message for result in results))
-    return Section("batch", "Batch effect", summary, reading, blocks, _apart(findings, _OF_DESIGN), status)
-
-
-def _apart(findings: Iterable[Finding], kinds: tuple[str, ...]) -> list[Finding]:
-    return [finding for finding in findings if finding.kind not in kinds]
+    summary = "\n".join(
+        dict.fromkeys([*(result.message for result in results), *(finding.message for finding in findings)])
+    )
+    return Section("batch", "Batch effect", summary, reading, blocks, findings, status)
 
 
 def _evidence(result: BatchTest, data: PageData, *, has_phenotype: bool) -> list[Block]:
@@ -88,13 +84,13 @@ def _evidence(result: BatchTest, data: PageData, *, has_phenotype: bool) -> list
     stacks = [{"name": name, "color": color, "values": packed(pcs[part].fillna(0))} for name, part, color in parts]
     columns: dict[str, Column] = {part: (name.capitalize(), percent) for name, part, _ in parts}
     blocks: list[Block] = [
-        figure(f"{result.batch} in each component", "stacks", stacks=stacks),
+        figure(f"What {result.batch!r} explains of each component", "stacks", stacks=stacks),
         table("The same, in figures", pcs, "", columns | {"adj_p_value": ("Adj. p", p_value)}, wide=False),
     ]
     if len(genes):
         shown = {"variance_share": "Share of variance", "F": "F", "P.Value": "p", "adj.P.Val": "Adjusted p"}
         top = genes.nsmallest(_BATCH_GENES, "P.Value")
-        title = f"The {len(top):,} genes most affected by {result.batch}"
+        title = f"The {len(top):,} genes most affected by {result.batch!r}"
         blocks.append(gene_table(title, top, shown, data, folded=True))
     return blocks
 
@@ -103,7 +99,7 @@ def design(analysis: Analysis, data: PageData) -> Section | None:
     audit = analysis.design
     if audit is None or not (audit.crosstabs or audit.findings):
         return None
-    blocks: list[Block] = [_crosstab(*names, counts) for names, counts in audit.crosstabs.items()]
+    blocks: list[Block] = [_crosstab(names[0], names[1], counts) for names, counts in audit.crosstabs.items()]
     frame = audit.comparisons.sort_values("variance_inflation", ascending=False, kind="stable")
     names = [f"{r.phenotype}: {r.level} vs {r.baseline}" if r.level else r.phenotype for r in frame.itertuples()]
     columns: dict[str, Column] = {
@@ -132,17 +128,22 @@ def design(analysis: Analysis, data: PageData) -> Section | None:
 def _crosstab(phenotype: str, batch: str, counts: pd.DataFrame) -> Table:
     is_numeric = list(counts.index) == ["n", "min", "mean", "max"]
     title = f"{phenotype} in each batch" if is_numeric else f"Samples by {phenotype} and {batch}"
-    corner = f"{phenotype} ↓ {batch} →"
-    if counts.shape[1] > _ACROSS and counts.shape[1] > counts.shape[0]:
-        counts, corner = counts.T, f"{batch} ↓ {phenotype} →"
-    shown, most = counts.iloc[:MAX_ROWS, : 2 * _ACROSS], counts.to_numpy().max()
+    down, across = shortened(phenotype, 24), shortened(batch, 24)
+    if counts.shape[1] > (_FLAT if is_numeric else _ACROSS) and counts.shape[1] > counts.shape[0]:
+        counts, down, across = counts.T, across, down
+    shown, most = counts.iloc[:MAX_ROWS, :_ACROSS], counts.to_numpy().max()
 
     def cell(value: float) -> Cell:
         if is_numeric:
-            return Cell(number(value), "number")
-        return shaded(whole(value), 0.12 + 0.45 * value / most) if value else Cell("·", "number")
+            return Cell(whole(value) if float(value).is_integer() else number(value), "number")
+        return shaded(whole(value), 0.08 + 0.3 * value / most) if value else Cell("·", "number")
 
-    header = [Cell(corner), *(Cell(shortened(level, 40), "number", hint=str(level)) for level in shown.columns)]
+    kind = "number upright" if shown.shape[1] > _FLAT else "number"
+    labels = distinguished(shown.columns, 24)
+    header = [
+        Cell(f"{down} ↓ {across} →"),
+        *(Cell(label, kind, hint=str(level)) for label, level in zip(labels, shown, strict=True)),
+    ]
     rows = [[Cell(str(level)), *map(cell, row)] for level, row in zip(shown.index, shown.to_numpy(), strict=True)]
     remark = "" if shown.shape == counts.shape else "Part of a table of {:,} × {:,}.".format(*counts.shape)
     return Table(title, header, rows, remark, is_map=True)
@@ -194,8 +195,10 @@ def shares(analysis: Analysis, data: PageData) -> Section | None:
         f"{listing(frame.index[:1])} accounts for {percent(frame['share'].iloc[0])} of the variance on its own, and "
         f"{percent(found.residual)} is not explained by any of these columns."
     )
+    if found.shared >= 0.01:
+        summary += f" Another {percent(found.shared)} cannot be assigned to just one of them."
     reading = (
         "A column's own share is what it explains given the others, less what chance would give. Where columns "
         "overlap, the variance that they explain together but not apart is shared."
     )
-    return Section("shares", "Variance shares", summary, reading, blocks)
+    return Section("shares", "Variance shares", summary, reading, blocks, status="info")

@@ -5,7 +5,6 @@ import pandas as pd
 
 from expr_pca.core.svd.result import DEFAULT_SHARE, component_names
 from expr_pca.messages import counted
-from expr_pca.pl.labels import shortened
 from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, p_value, percent
@@ -23,20 +22,23 @@ def scree(analysis: Analysis, data: PageData) -> Section:
         reading += " Bars under the noise floor are no larger than unrelated genes would give."
     if eigengenes is not None:
         frame = frame.join(eigengenes.table)
-        frame["sample"] = frame["top_sample"].astype(str) + " (" + frame["top_sample_share"].map("{:.0%})".format)
+        frame["sample"] = [
+            Cell(f"{data.labels.get(name, '')} ({share:.0%})", "tight", hint=str(name))
+            for name, share in zip(frame["top_sample"], frame["top_sample_share"], strict=True)
+        ]
         reading += " A kurtosis well above 0 means that a few samples drive the component, not the study as a whole."
     columns: dict[str, Column] = {
         "share": ("Share", percent),
         "cumulative": ("Sum", percent),
-        "kurtosis": ("Kurtosis", lambda value: number(round(value, 1) + 0)),
-        "sample": ("Most influential", lambda text: Cell(shortened(text, 24), "tight", hint=text)),
+        "kurtosis": ("Kurtosis", lambda value: formats.fixed(value, 1)),
+        "sample": ("Most influential", lambda cell: cell),
     }
     noise = count.noise_ratio if count is not None and np.isfinite(count.noise_ratio) else None
     blocks: list[Block] = [
         figure("Scree plot", "scree", ratio=packed(ratio[:_IN_SCREE]), noise=noise, target=DEFAULT_SHARE),
         table("Leading components", frame.iloc[:_IN_TABLE], "", columns, wide=False),
     ]
-    return Section("components", "Components", _how_many(analysis), reading, blocks)
+    return Section("components", "Components", _how_many(analysis), reading, blocks, status="info")
 
 
 def _how_many(analysis: Analysis) -> str:
@@ -66,23 +68,23 @@ def scores(analysis: Analysis, data: PageData) -> Section:
     columns: dict[str, Column] = {name: (name, number) for name in frame.columns[:5]}
     blocks.append(table("Scores", frame, "Sample", columns, "pc_scores.tsv has them all.", folded=True))
     summary = f"Each point is one of the {adata.n_obs:,} samples."
-    if data.is_partial:
-        summary = f"The figures show {len(data.shown):,} of the {adata.n_obs:,} samples, drawn at random."
+    if len(data.shown) < adata.n_obs:
+        summary = f"These and later figures show {len(data.shown):,} of the {adata.n_obs:,} samples, drawn at random. The statistics use all of them."
     if analysis.samples is not None and analysis.samples.flagged:
         summary += " Rings mark flagged samples."
     reading = (
         "Samples that lie close together have similar expression. They should group by biology, and batches should "
         "mix. Point at a sample to name it; the menus choose the colours and the components."
     )
-    return Section("scores", "Score plots", summary, reading, blocks)
+    return Section("scores", "Score plots", summary, reading, blocks, status="info")
 
 
 def _colours(analysis: Analysis, data: PageData) -> dict[str | None, str]:
     """The columns that get a score plot, with its title: those with a role, or else the most telling."""
     roles = analysis.roles
     chosen: dict[str | None, str] = {}
-    for role, names in (("Phenotype", roles.phenotype), ("Batch", roles.batch)):
-        chosen |= {name: f"{role}: {name}" for name in names[: _SCORE_PLOTS // 2]}
+    for role, names in (("phenotype", roles.phenotype), ("batch", roles.batch)):
+        chosen |= {name: f"By {name}" + f" ({role})" * (name.lower() != role) for name in names[: _SCORE_PLOTS // 2]}
     suspects = [] if analysis.suspects is None else analysis.suspects.table.query("status != 'none'").index
     for name in (*suspects, *_explained(analysis.association).index):
         if len(chosen) < 2 and name not in chosen and data.colour(name) is not None:
@@ -116,7 +118,7 @@ def association(analysis: Analysis, data: PageData) -> Section | None:
         "Darker is stronger, and bold with * is significant (adjusted p < 0.05). Each column is taken alone, so a "
         "batch that holds more of one group shows here even if it has no effect of its own."
     )
-    return Section("association", "Components and covariates", _strongest(found), reading, blocks)
+    return Section("association", "Components and covariates", _strongest(found), reading, blocks, status="info")
 
 
 def _association_cell(row: tuple) -> Cell:

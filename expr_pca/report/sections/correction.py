@@ -1,10 +1,13 @@
 """What correcting for batch would do."""
 
+from typing import Any
+
 import pandas as pd
 
+from expr_pca.core.findings import worst
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, percent
-from expr_pca.report.parts import Block, Column, Section, figure, table, told
+from expr_pca.report.parts import Block, Column, Section, Status, figure, table, told
 from expr_pca.workflow.analysis import Analysis
 
 _EFFECTS_DRAWN = 1500
@@ -36,25 +39,26 @@ def preview(analysis: Analysis, data: PageData) -> Section | None:
     if len(audit.effects):
         some = audit.effects.iloc[:: -(-len(audit.effects) // _EFFECTS_DRAWN)]
         spec = {"x": packed(some["one_step"]), "y": packed(some["corrected"]), "names": some.index.tolist()}
-        labels = {"xLabel": "With batch in the model", "yLabel": "In the corrected data"}
-        blocks.append(figure(f"{audit.comparison}, in {len(some):,} genes", "agreement", **spec, **labels))
+        labels: dict[str, Any] = {"xLabel": "With batch in the model", "yLabel": "In the corrected data"}
+        blocks.append(figure(f"Effects in {len(some):,} genes, {audit.comparison}", "agreement", **spec, **labels))
     blocks += [_phenotype(str(name), figures) for name, figures in audit.phenotype.iterrows()]
-    summary = f"A trial of {audit.description}. The other sections use the uncorrected data. {told(audit.findings)}"
+    summary = f"A trial of {audit.description}. The other sections use the uncorrected data.\n{told(audit.findings)}"
     if audit.n_samples < analysis.adata.n_obs or audit.n_genes < analysis.adata.n_vars:
-        summary += f" It was judged on {audit.n_samples:,} samples and {audit.n_genes:,} genes."
+        summary += f"\nIt was judged on {audit.n_samples:,} samples and {audit.n_genes:,} genes."
     reading = (
         "After a good correction the batches mix and the groups stay apart. Corrected data is for looking: to test "
         f"genes, use the uncorrected data with the design {audit.formula}."
     )
-    return Section("correction", "Before and after correction", summary, reading, blocks, audit.findings)
+    status: Status = "ok" if worst(audit.findings) == "ok" else "note"  # it is only a trial
+    return Section("correction", "Before and after correction", summary, reading, blocks, audit.findings, status)
 
 
 def _phenotype(name: str, figures: pd.Series) -> Block:
     rows = {
-        "Size of its effects": ("1", number(figures["slope"])),
-        "Correlation of its effects": ("1", number(figures["correlation"])),
-        "Shuffled: variance it explains": map(percent, figures[["shuffled_before", "shuffled_after"]]),
-        "Shuffled: genes at p < 0.05": map(percent, figures[["false_positives_one_step", "false_positives"]]),
+        "Size of its effects": (number(1), number(figures["slope"])),
+        "Correlation of its effects": (number(1), number(figures["correlation"])),
+        "Variance, shuffled": map(percent, figures[["shuffled_before", "shuffled_after"]]),
+        "Genes at p < 0.05, shuffled": map(percent, figures[["false_positives_one_step", "false_positives"]]),
     }
     frame = pd.DataFrame([list(row) for row in rows.values()], list(rows), ["model", "corrected"])
     columns: dict[str, Column] = {"model": ("Batch in the model", format), "corrected": ("Corrected data", format)}

@@ -17,28 +17,41 @@ _FIRST_ROWS = 12
 #: The numbers in all the gene tables together, and the genes in any: about 2.5 MB, and their names.
 _MAX_CELLS, _MAX_GENES = 420_000, 30_000
 _MAX_FOLD_CHANGES = 6
-_P_VALUES = ("P.Value", "adj.P.Val", "P.calibrated", "adj.P.calibrated")
+_FORMATS = dict.fromkeys(["P.Value", "adj.P.Val", "P.calibrated", "adj.P.calibrated"], "p") | {
+    "variance_share": "share"
+}
+_WRITERS = {"number": formats.number, "share": formats.percent, "p": formats.p_value}
 
 
 def sections(analysis: Analysis, data: PageData) -> list[Section]:
     tops = [*analysis.top.items(), *([("PC1", analysis.top_pc1)] if analysis.top_pc1 else [])]
     width = sum(len(_headings(top.table)) + 1 for _, top in tops)
     n_genes = min(_MAX_GENES, _MAX_CELLS // max(width, 1))
-    return [_section(f"genes-{i + 1}", name, top, n_genes, data) for i, (name, top) in enumerate(tops)]
+    made = [_section(f"genes-{i + 1}", name, top, n_genes, data) for i, (name, top) in enumerate(tops)]
+    absent = [name for name in analysis.roles.phenotype if name not in analysis.top]
+    return [*(_refused(f"no-genes-{i + 1}", name, analysis) for i, name in enumerate(absent)), *made]
+
+
+def _refused(anchor: str, name: str, analysis: Analysis) -> Section:
+    """Says why there is no table, where a reader will look for one."""
+    summary = f"Genes were not tested for {name!r}. {analysis.skipped.get(f'Top genes for {name!r}', '')}"
+    reading = "This does not mean that no gene differs: the test could not be made."
+    is_confounded = analysis.design is not None and analysis.design.confounded
+    return Section(anchor, f"Top genes: {name}", summary, reading, [], status="critical" if is_confounded else "note")
 
 
 def gene_table(title: str, genes: pd.DataFrame, headings: Mapping[str, str], data: PageData, **options: Any) -> Table:
     """A table that sorts and searches, of the named numeric columns."""
+    kinds = {name: _FORMATS.get(name, "number") for name in headings}
     values = [
-        (heading, "p", log10_p(genes[name])) if name in _P_VALUES else (heading, "number", genes[name].to_numpy())
-        for name, heading in headings.items()
+        (headings[name], kind, log10_p(genes[name]) if kind == "p" else genes[name]) for name, kind in kinds.items()
     ]
     first = genes.iloc[:_FIRST_ROWS][list(headings)]
     columns: dict[str, Column] = {}
     if data.symbols is not None:
         first, columns["symbol"] = first.assign(symbol=data.symbols[first.index]), ("Symbol", str)
     for name, heading in headings.items():
-        columns[name] = (heading, formats.p_value if name in _P_VALUES else formats.number)
+        columns[name] = (heading, _WRITERS[kinds[name]])
     return table(title, first, "Gene", columns, genes=data.add_genes(genes.index, values), **options)
 
 
@@ -62,7 +75,7 @@ def _section(anchor: str, name: str, top: TopGenes, n_genes: int, data: PageData
     blocks: list[Block] = [listed]
     # The page shows no uncalibrated p-value, so it needs no warning of them.
     caveats = [caveat for caveat in genes.attrs["caveats"] if "P.Value" not in caveat]
-    said = [f"Tested: {genes.attrs['tested']}", *caveats]
+    said = [f"The table tests {genes.attrs['tested']}", *caveats]
     reading = f"The model is {top.formula}. Click a heading to sort by it; the top_genes file has every column."
     if (found := genes.attrs["n_significant"]) is not None:
         tested = counted(genes.attrs["n_tested"], "gene")
@@ -75,7 +88,7 @@ def _section(anchor: str, name: str, top: TopGenes, n_genes: int, data: PageData
                 " PC1 is made from these same genes, so ordinary p-values would be too small: these are calibrated."
             )
     summary = " ".join(map(formats.sentence, said))
-    return Section(anchor, f"Top genes: {name}", summary, reading, blocks, status="note" if caveats else "ok")
+    return Section(anchor, f"Top genes: {name}", summary, reading, blocks, status="note" if caveats else "info")
 
 
 def _volcano(genes: pd.DataFrame, headings: Mapping[str, str], listed: Table, part: str) -> Figure:

@@ -12,7 +12,7 @@ from expr_pca.tl._cluster import Clusters
 from expr_pca.workflow.analysis import Analysis
 
 #: The boxes are drawn from about this many genes, and for at most this many samples.
-_RLE_GENES, _RLE_SAMPLES = 2000, 400
+_RLE_GENES, _RLE_SAMPLES = 2000, 1000
 _MAX_LEAVES = 2000
 
 
@@ -45,7 +45,9 @@ def checks(analysis: Analysis, data: PageData) -> Section | None:
     }
     title = "Flagged samples, then the most distant" if check.flagged else "The most distant samples"
     blocks += [table(title, frame, "Sample", columns), *reasons("Not checked", "Check", check.skipped)]
-    summary = f"{counted(len(check.flagged), 'sample')} of {analysis.adata.n_obs:,} flagged. {told(check.findings[:3])}"
+    summary = (
+        f"{counted(len(check.flagged), 'sample')} of {analysis.adata.n_obs:,} flagged.\n{told(check.findings[:3])}"
+    )
     if not check.flagged:
         summary = "No sample was flagged" + (" by the checks that could be made." if check.skipped else ".")
     return Section("samples", "Sample checks", summary, reading, blocks, check.findings)
@@ -73,7 +75,7 @@ def hidden(analysis: Analysis, data: PageData) -> Section | None:
         columns: dict[str, Column] = {
             "variance_share": ("Share of variance", bars(frame["variance_share"], palette.MAIN)),
             "closest_pc": ("Most like", str),
-            "split": ("Splits off", lambda n: counted(int(n), "sample") if n else formats.ABSENT),
+            "split": ("Splits off", lambda n: Cell(counted(int(n), "sample") if n else formats.ABSENT)),
             "reported": ("Reported", lambda reported: Cell("yes" if reported else "no")),
         }
         shown = frame.assign(split=frame["smaller_group"] * frame["splits"]).head(5)
@@ -84,10 +86,9 @@ def hidden(analysis: Analysis, data: PageData) -> Section | None:
     quiet = "What the sheet leaves unexplained is neither large nor splits the samples into groups."
     summary = told(found.findings) or (quiet if len(frame) else "No unexplained pattern stands above the noise.")
     allowed = formats.joined(map(repr, found.explained_by)) or "the sample sheet"
-    reading = (
-        f"These are patterns that remain after allowing for {allowed}. Most real studies have some. Samples are in "
-        "the order of the matrix, so a step or a drift can point to the order in which they were processed."
-    )
+    reading = f"Hidden factors are patterns that remain after allowing for {allowed}. Most real studies have some."
+    if blocks:
+        reading += " A step or a drift along the samples can point to the order in which they were processed."
     return Section("hidden", "Hidden factors", summary, reading, blocks, found.findings)
 
 
@@ -99,9 +100,9 @@ def clusters(analysis: Analysis, data: PageData) -> Section | None:
     columns: dict[str, Column] = {
         "role": ("Role", str),
         "levels": ("Levels", whole),
-        "adjusted_rand": ("Agreement with the clusters", _two_places),
-        "neighbours": ("Neighbours alike", _two_places),
-        "silhouette": ("Silhouette", _two_places),
+        "adjusted_rand": ("Agreement with the clusters", formats.fixed),
+        "neighbours": ("Neighbours alike", formats.fixed),
+        "silhouette": ("Silhouette", formats.fixed),
     }
     if len(found.agreement):
         blocks.append(table("How well each column's groups hold together", found.agreement, "Column", columns))
@@ -110,10 +111,6 @@ def clusters(analysis: Analysis, data: PageData) -> Section | None:
         "neighbours are 0 by chance and 1 at best; a silhouette near 1 means that a column's groups lie well apart."
     )
     return Section("clusters", "Clustering", found.message, reading, blocks, found.findings)
-
-
-def _two_places(value: float) -> str:
-    return number(round(value, 2) + 0)
 
 
 def _cluster_figure(found: Clusters, analysis: Analysis, data: PageData) -> Figure:
