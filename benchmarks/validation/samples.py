@@ -13,16 +13,22 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+import rdata
 
 import expr_pca as ep
 from benchmarks.datasets import bladder_full
 from tests.support.samples import add_noise, as_counts, exchange, flagged, overwrite, roles, study
 
 KINDS = ("possible_swap", "duplicate", "outlier")
+#: Not distinct groups: both are healthy bladder, and they share no batch.
+ALIKE = {"Normal", "Biopsy"}
 CLEAN = {
     "2 v 2": {"n": 4},
     "3 v 3": {"n": 6, "latent": 0.3, "uneven": 0.1},
     "3 v 3, no effect": {"n": 6, "effect": 0, "latent": 0.5},
+    "3 v 3, one dominant factor": {"n": 6, "effect": 0.2, "latent": 1.5},
+    "3 × 3, no effect": {"n": 9, "groups": 3, "effect": 0, "latent": 1},
+    "24, batch follows group": {"n": 24, "batches": 2, "batch_effect": 3, "effect": 0.1, "lopsided": True},
     "6 groups of 2": {"n": 12, "groups": 6, "uneven": 0.1},
     "3 × 3 in 3 batches": {"n": 9, "groups": 3, "batches": 3, "batch_effect": 1, "latent": 0.3},
     "12, weak effect": {"n": 12, "effect": 0.2, "latent": 0.5},
@@ -37,24 +43,27 @@ CLEAN = {
 }
 
 
-def real_studies():
-    """By name: the data, and the arguments that name its columns."""
-    import rdata
-
-    folder = Path(os.environ["EXPR_PCA_TEST_DATA"]) / "batch_datasets"
+def gse5859(data):
     with warnings.catch_warnings(action="ignore"):  # rdata has no constructor for R's dates
-        objects = rdata.read_rda(folder / "GSE5859" / "GSE5859Subset.rda")
+        objects = rdata.read_rda(data / "batch_datasets" / "GSE5859" / "GSE5859Subset.rda")
     values, info = objects["geneExpression"], objects["sampleInfo"]
     month = pd.to_datetime(info["date"].to_numpy(float), unit="D").strftime("%m")
     obs = pd.DataFrame({"group": info["group"].to_numpy(int), "month": month}, index=info["filename"].tolist())
     var = pd.DataFrame(index=[str(name) for name in values.coords[values.dims[0]].values])
+    return ad.AnnData(np.array(values).T.copy(), obs=obs, var=var)
+
+
+def real_studies():
+    """By name: the data, and the arguments that name its columns."""
+    data = Path(os.environ["EXPR_PCA_TEST_DATA"])
+    folder = data / "batch_datasets"
     counts = pd.read_csv(folder / "law_GSE63310" / "counts.csv", index_col=0).rename(index=str)
     sheet = pd.read_csv(folder / "law_GSE63310" / "samples.csv", index_col=0)[["group", "lane"]]
     law = ad.AnnData(counts.T, obs=sheet)
     ep.pp.normalize(law, group="group")
     return {
         "bladderbatch": (bladder_full(), {"phenotype": "cancer", "batch": "batch"}),
-        "GSE5859": (ad.AnnData(np.array(values).T.copy(), obs=obs, var=var), {"phenotype": "group", "batch": "month"}),
+        "GSE5859": (gse5859(data), {"phenotype": "group", "batch": "month"}),
         "tissues": (ep.datasets.tissues(), {"phenotype": "tissue"}),
         "Law": (law, {"phenotype": "group", "batch": "lane"}),
     }
@@ -63,12 +72,13 @@ def real_studies():
 def untouched(studies):
     for name, (adata, named) in studies.items():
         check = ep.tl.check_samples(adata, **named)
-        print(f"--- {name}\n{check}\n{ep.tl.hidden_factors(adata, **named, exclude=check.flagged)}")
+        findings = check.findings + ep.tl.hidden_factors(adata, **named, exclude=check.flagged).findings
+        print(f"--- {name}", *(f"{finding.kind}: {finding.message}" for finding in findings), sep="\n")
     adata = studies["GSE5859"][0].copy()
     month = adata.obs.pop("month") == "10"
     hidden = ep.tl.hidden_factors(adata, phenotype="group")
     r = [abs(np.corrcoef(hidden.scores[factor], month)[0, 1]) for factor in hidden.table.index]
-    print(f"--- GSE5859 without its date\n{hidden}\n{hidden.table.assign(r_with_month=r).round(3)}")
+    print(f"--- GSE5859 without its date\n{hidden.table.assign(r_with_month=r).round(3).head(3).to_string()}")
 
 
 def plant(adata, column, kinds, free, rng):
@@ -82,10 +92,8 @@ def plant(adata, column, kinds, free, rng):
     for kind in kinds:
         samples = [draw()]
         if kind == "possible_swap":
-            # Bladder's Normal and Biopsy are both healthy tissue, and come from different batches.
-            healthy = {"Normal", "Biopsy"}
             own = labels[samples[0]]
-            samples.append(draw(lambda i, own=own: labels[i] != own and {labels[i], own} != healthy))
+            samples.append(draw(lambda i, own=own: labels[i] != own and {labels[i], own} != ALIKE))
             exchange(adata, column, *samples)
         elif kind == "duplicate":
             samples.append(draw(lambda i, own=labels[samples[0]]: labels[i] == own))
@@ -157,12 +165,13 @@ def hidden_batches(runs, seed):
 def large(seed, n=50_000, each=30):
     import dask.array
 
-    adata = study(n, 600, groups=5, batches=20, batch_effect=1, latent=0.3, uneven=0.05, seed=seed)
+    adata = study(n, 1000, groups=5, batches=20, batch_effect=1, latent=0.3, uneven=0.05, seed=seed)
     rng, planted = np.random.default_rng(seed), {kind: set() for kind in KINDS}
     for free in np.array_split(rng.permutation(n), each):
         for kind, samples in plant(adata, "group", KINDS, free, rng).items():
             planted[kind] |= samples
     adata.X = dask.array.from_array(adata.X.astype(np.float32), chunks=(5000, -1))
+    adata = ep.read(adata, genes="columns")
     result = ep.tl.check_samples(adata, **roles(adata))
     found = [f"{kind} {len(samples & flagged(result, kind))}/{len(samples)}" for kind, samples in planted.items()]
     others = len(set(result.flagged) - set().union(*planted.values()))

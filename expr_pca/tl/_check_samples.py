@@ -21,6 +21,7 @@ from expr_pca.study.columns import Columns
 from expr_pca.study.markers import sex_markers
 from expr_pca.study.matrix import check_orientation, expression
 from expr_pca.study.pca import StudyPca, current_pca, sample_gram, sharing
+from expr_pca.tl._display import Shown
 
 #: A library with this many times fewer reads than the median one is small.
 _SMALL_LIBRARY = 10
@@ -28,7 +29,7 @@ _FLAGS = ("outlier", "duplicate", "possible_swap", "small_library")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SampleCheck:
+class SampleCheck(Shown):
     """What `check_samples` found."""
 
     #: A row for each sample.
@@ -43,10 +44,11 @@ class SampleCheck:
     def flagged(self) -> tuple[str, ...]:
         return tuple(self.table.index[self.table["flags"] != ""])
 
-    def __repr__(self) -> str:
-        lines = [f"Checked {counted(len(self.table), 'sample')}: {len(self.flagged) or 'none'} flagged."]
-        lines += map(str, self.findings)
-        return "\n".join([*lines, *(f"Not checked ({check}): {reason}." for check, reason in self.skipped.items())])
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        title = f"Checked {counted(len(self.table), 'sample')}: {len(self.flagged) or 'none'} flagged."
+        skipped = [f"Not checked ({check}): {reason}." for check, reason in self.skipped.items()]
+        shown = self.table.loc[list(self.flagged), ["flags", "distance_ratio", "duplicate_of", "resembles"]]
+        return [title, *map(str, self.findings), *skipped], shown
 
 
 def check_samples(

@@ -17,15 +17,17 @@ from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation, expression, library_sizes
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import current_pca
+from expr_pca.tl._display import Shown
 
-#: A factor is reported from this share of the total variance beyond noise, or from the second if it splits the samples.
-_LARGE, _VISIBLE = 0.15, 0.02
+#: A factor is reported if it exceeds the average component by this share of the total variance, or by the second
+#: if it splits the samples.
+_LARGE, _VISIBLE = 0.10, 0.02
 #: The components that people plot, and the most findings of a kind.
 _PLOTTED, _MOST = 3, 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HiddenFactors:
+class HiddenFactors(Shown):
     """What `hidden_factors` found."""
 
     #: A row for each factor above the noise floor, and a column of scores.
@@ -35,10 +37,10 @@ class HiddenFactors:
     #: The columns that were taken out first.
     explained_by: tuple[str, ...]
 
-    def __repr__(self) -> str:
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
         after = f" after {listing(self.explained_by)}" if self.explained_by else ""
         count = f"{counted(len(self.table), 'component')} above the noise floor{after}"
-        return "\n".join([f"{count}; {self.table['reported'].sum() or 'none'} reported.", *map(str, self.findings)])
+        return [f"{count}; {self.table['reported'].sum() or 'none'} reported.", *map(str, self.findings)], self.table
 
 
 def hidden_factors(
@@ -117,7 +119,7 @@ def _table(found: list[Factor], spectrum: Spectrum) -> pd.DataFrame:
     for factor in found:
         r = factor.scores @ spectrum.scores / lengths / np.linalg.norm(factor.scores)
         closest, splits = int(np.abs(r).argmax()), factor.split is not None
-        reported = factor.share - factor.noise_share >= (_VISIBLE if splits else _LARGE)
+        reported = factor.share - factor.average_share >= (_VISIBLE if splits else _LARGE)
         smaller = 0 if factor.split is None else int(factor.split.sum())
         rows.append((factor.share, factor.noise_share, f"PC{closest + 1}", r[closest], splits, smaller, reported))
     types = {"variance_share": float, "noise_share": float, "closest_pc": str, "pc_correlation": float}

@@ -13,6 +13,7 @@ def study(
     effect=1.0,
     batches=1,
     batch_effect=0.0,
+    lopsided=False,
     noise=(1.0,),
     subject=0.0,
     latent=0.0,
@@ -25,12 +26,14 @@ def study(
 
     `effect` is the SD of the group effects, in a fifth of the genes. The others are relative to each gene's noise:
     `noise` by group, `latent` for the largest of five smooth factors, `uneven` the SD of samples' log noise levels.
-    `tails` are the df of Student noise.
+    `tails` are the df of Student noise. With `lopsided`, four fifths of each group are in one batch.
     """
     rng = np.random.default_rng(seed)
     index = np.arange(n)
     group, person = index % groups, index // groups
     batch = person * batches // (person.max() + 1)
+    if lopsided:
+        batch = (group + (person % 5 == 0)) % batches
     x = rng.standard_normal((n, genes)) if tails is None else rng.standard_t(tails, (n, genes))
     x *= (np.resize(noise, groups)[group] * np.exp(uneven * rng.standard_normal(n)))[:, None]
     x += subject * rng.standard_normal((person.max() + 1, genes))[person]

@@ -66,9 +66,8 @@ def find_duplicates(near: Neighbours, spread: float, groups: Ints, subjects: Int
 def _stand_apart(near: Neighbours, i: int, j: int, distance: float, usual: float, group_size: int) -> bool:
     for size, limit in ((2, _PAIR), (3, _TRIPLE)):
         beyond = near.distance[[i, j], size - 1].min()
-        if size < group_size and distance <= min(limit * usual, _APART * beyond):
-            if distance**2 <= _BOTH * usual * beyond:
-                return True
+        if size < group_size and distance <= min(limit * usual, _APART * beyond, np.sqrt(_BOTH * usual * beyond)):
+            return True
     return False
 
 

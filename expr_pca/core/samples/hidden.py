@@ -42,8 +42,9 @@ class Factor:
     """A component above the noise floor."""
 
     scores: Floats
-    #: Its share of the total variance, and the most that noise would give it.
+    #: Shares of the total variance: its own, that of the average later component, and the most that noise gives.
     share: float
+    average_share: float
     noise_share: float
     #: The smaller of two groups that it splits the samples into, if it does.
     split: Mask | None
@@ -100,7 +101,7 @@ class Residuals:
         n, k = self.spectrum.scores.shape
         return max(self.spectrum.total - float(np.sum(self.spectrum.scores**2)), 0) / max(n - 1 - k, 1)
 
-    def _rest(self, j: int) -> float:
+    def rest(self, j: int) -> float:
         """The sum of squares from component j on."""
         n, k = self.spectrum.scores.shape
         return float(np.sum(self.components[0][:, j:] ** 2)) + self._tail * max(n - 1 - k, 0) * self.df / (n - 1)
@@ -109,7 +110,7 @@ class Residuals:
         """The one sample that drives component j, and its share of it."""
         scores, others = self.components[0][:, j], self.df - j - 1
         size = scores @ scores
-        if others < 2 or size <= max(_STANDS_OUT * self._rest(j + 1) / others, 1e-12 * self.spectrum.total):
+        if others < 2 or size <= max(_STANDS_OUT * self.rest(j + 1) / others, 1e-12 * self.spectrum.total):
             return None
         shares = scores**2 / size / np.where(self.free > 1e-6, self.free, np.inf)
         # Among few samples, one always holds much of any component.
@@ -130,7 +131,7 @@ class Residuals:
                 break
             weights, df = scores[:, j] ** 2 / size, self.df - j
             own = np.einsum("ij,ij->i", scores[:, j:], scores[:, j:])
-            variances = own / np.maximum(free, 1e-6) + (self._rest(j) - own.sum()) / df
+            variances = own / np.maximum(free, 1e-6) + (self.rest(j) - own.sum()) / df
             edge = (1 + np.sqrt(df * _GENES_PER_EQUAL_GENE / self.spectrum.n_genes)) ** 2
             if size <= (floor := 1.1 * edge * float(weights @ variances)):
                 break
@@ -184,7 +185,8 @@ def factors(model: Residuals, seed: int) -> list[Factor]:
         if gap > least_gap:
             above = view > cut
             split = used & (above if 2 * above[used].sum() <= used.sum() else ~above)
-        found.append(Factor(views[0], float(residual @ residual) / total, floor / total, split))
+        average = model.rest(j + 1) / (model.df - j - 1)
+        found.append(Factor(views[0], float(residual @ residual) / total, average / total, floor / total, split))
     return found
 
 
@@ -206,7 +208,7 @@ def _less_means(values: Floats, codes: Ints) -> Floats:
 
 
 def _widest_gap(ranked: Floats) -> tuple[Floats, Floats]:
-    """Along the last axis of sorted scores: the widest nearly empty stretch, in SDs of its two sides, and its middle."""
+    """For scores sorted on the last axis: the widest nearly empty stretch, in SDs of its sides, and its middle."""
     n = ranked.shape[-1]
     side, across = max(2, n // 20), max(1, n // 100)
     below = np.arange(side, n - side - across + 2)

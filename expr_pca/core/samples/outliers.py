@@ -9,7 +9,7 @@ from expr_pca.core.samples.neighbours import Neighbours
 from expr_pca.core.types import Floats, Ints, Mask
 
 #: The ratio that makes an outlier, in a study of very even samples and in a very uneven one.
-LEAST_RATIO, _SURE_RATIO = 1.5, 2.0
+LEAST_RATIO, _SURE_RATIO = 1.5, 1.75
 #: Between those, it lies this many robust standard deviations out, on a log scale.
 _DEVIATIONS = 4.0
 #: Outliers are few: each exceeds by this factor the ratio that four samples in five stay under.
@@ -50,15 +50,16 @@ def find_outliers(
     reference = np.fmax.reduce(typical)
     ratio = distance / np.where(reference > 0, reference, np.nan)
 
-    judged = np.where(_nearer_of_two(groups, peers, squares, distance), np.nan, ratio)
+    judged = np.where(_nearer_of_two(groups, peers, squares, distance), np.minimum(ratio, 1), ratio)
     tested = np.sort(judged[judged > 0])
     if len(tested) < 3:
         return Outliers(distance, ratio, np.zeros(n, bool), _SURE_RATIO)
-    logs = np.log(tested)
-    spread = MAD_TO_SD * np.median(np.abs(logs - np.median(logs)))
+    # The usual ratio is a little under 1, and its lower tail is long: only the upper side tells the spread.
+    middle, upper = np.quantile(np.log(tested), [0.5, 0.75], method="lower")
+    limit = np.exp(middle + _DEVIATIONS * MAD_TO_SD * (upper - middle))
     most = 1 if n <= 5 else max(2, -(-n // 5))
     rest = tested[max(len(tested) - most - 1, 0)]
-    threshold = max(float(np.clip(np.exp(_DEVIATIONS * spread), LEAST_RATIO, _SURE_RATIO)), _CLEAR_OF_THE_REST * rest)
+    threshold = max(float(np.clip(limit, LEAST_RATIO, _SURE_RATIO)), _CLEAR_OF_THE_REST * rest)
     return Outliers(distance, ratio, judged >= threshold, float(threshold))
 
 

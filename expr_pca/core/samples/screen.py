@@ -11,6 +11,8 @@ from expr_pca.core.samples import swaps
 from expr_pca.core.samples.duplicates import Duplicate, find_duplicates, linked
 from expr_pca.core.samples.neighbours import Geometry, Neighbours, on_shared_genes
 from expr_pca.core.samples.outliers import Outliers, find_outliers
+from expr_pca.core.samples.placement import Grouping
+from expr_pca.core.samples.views import component_views, marker_view
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 
 #: With more design columns than this, a model of every sample is too slow to refit.
@@ -76,12 +78,8 @@ def screen(x: Matrix, geometry: Geometry, scores: Floats, sheet: Sheet, sound: M
     duplicates, outliers = search.run(sheet, sound)
     trusted = sound & ~outliers.flagged
 
-    found = {}
-    for column in sheet.phenotypes:
-        if (grouping := _grouping(column, sheet, trusted)) is not None:
-            views = list(swaps.component_views(scores, grouping))
-            markers = None if blocks.is_lazy(x) else swaps.marker_view(x, grouping)
-            found[column.name] = swaps.find_swaps(views if markers is None else [*views, markers], grouping)
+    groupings = {column.name: _grouping(column, sheet, trusted) for column in sheet.phenotypes}
+    found = {name: _swaps(x, scores, grouping, sheet.subjects) for name, grouping in groupings.items() if grouping}
 
     if any(found.values()) and n <= _REFIT_SAMPLES:
         sheet = replace(sheet, phenotypes=[_corrected(c, found.get(c.name, [])) for c in sheet.phenotypes])
@@ -144,7 +142,7 @@ def _of_other_subjects(geometry: Geometry, near: Neighbours, subjects: Ints) -> 
     return near.without(together) if together.sum(axis=1).max() <= 3 else geometry.neighbours(subjects)
 
 
-def _grouping(column: Covariate, sheet: Sheet, trusted: Mask) -> swaps.Grouping | None:
+def _grouping(column: Covariate, sheet: Sheet, trusted: Mask) -> Grouping | None:
     if column.levels is None:
         return None
     labels = np.where(trusted, column.values, -1)
@@ -152,7 +150,23 @@ def _grouping(column: Covariate, sheet: Sheet, trusted: Mask) -> swaps.Grouping 
     if sizes[-1] < 3 or sizes[-2] < 2:
         return None
     others = [other for other in (*sheet.phenotypes, *sheet.batches, *sheet.covariates) if other.name != column.name]
-    return swaps.Grouping(labels, sheet.design(others)[:, 1:]).estimable()
+    grouping = Grouping(labels, sheet.design(others)[:, 1:])
+    return grouping if np.isfinite(grouping.inflation()).all() else grouping.plain()
+
+
+def _swaps(x: Matrix, scores: Floats, grouping: Grouping, subjects: Ints) -> list[swaps.Swap]:
+    views = list(component_views(scores, grouping))
+    if not blocks.is_lazy(x) and (markers := marker_view(x, grouping)) is not None:
+        views.append(markers)
+    found = swaps.find_swaps(views, grouping)
+    suspects = [swap.sample for swap in found]
+    relatives = np.isin(subjects, subjects[suspects])
+    relatives[suspects] = False
+    if not relatives.any():
+        return found
+    # A sample is drawn to a group that holds others of its subject, so it must belong there without them too.
+    without = Grouping(np.where(relatives, -1, grouping.labels), grouping.nuisance)
+    return [swap for swap in swaps.find_swaps(views, without) if swap.sample in suspects]
 
 
 def _corrected(column: Covariate, found: list[swaps.Swap]) -> Covariate:

@@ -85,7 +85,7 @@ def sketch(x: Matrix, mean: Floats, axes: Floats, wanted: Ints) -> tuple[SketchS
     n_genes = x.shape[1]
     signs = np.random.default_rng(0).choice([-1.0, 1.0], n_genes)
 
-    def sums(tile: blocks.Tile) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    def sums(tile: blocks.Tile) -> tuple[np.ndarray, ...]:
         y = tile.values - mean[tile.cols]
         unknown = ~np.isfinite(y)
         y[unknown] = 0

@@ -1,29 +1,31 @@
 """Samples that, left out, clearly belong to another group or subject."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from expr_pca.core import blocks
-from expr_pca.core.linear.basis import Basis, orthonormal
-from expr_pca.core.linear.fit import least_squares
-from expr_pca.core.linear.moderation import moderated_f
 from expr_pca.core.samples.neighbours import Neighbours
 from expr_pca.core.samples.outliers import MAD_TO_SD
-from expr_pca.core.types import Floats, Ints, Mask, Matrix
+from expr_pca.core.samples.placement import Grouping, place
+from expr_pca.core.types import Floats, Ints, Mask
 
 #: Two groups are distinct if their left-out members lie this far apart: as a share of the distance between their
 #: fitted centres, and in standard deviations.
 _LEAST_GAP, _LEAST_SEPARATION = 0.3, 3.5
 #: A swapped sample lies at least this far along the way from its own group to the other.
 _LEAST_POSITION = 0.65
+#: A sample past this point is tried in the other group.
+_WORTH_MOVING = 0.55
 #: The chance, in a whole study, that a rightly labelled sample strays as far from its group.
 _FALSE_ALARMS = 0.05
-#: Up to this many samples, one wrong label distorts the fit enough for the search to go in small steps.
-_SMALL_STUDY = 100
-_MARKERS = 25
+#: Groups of three give too few df for that test. Where the gap is this wide, this many deviations are enough.
+_WIDE_GAP, _ENOUGH, _ENOUGH_IF_ORDERLY = 0.6, 4.0, 2.5
+#: Up to these many samples, a wrong label distorts the fit enough for the search to move one sample at a time, and
+#: leaks into the batch effects enough for suspects to be sought without them too.
+_SMALL_STUDY, _TINY_STUDY = 100, 24
+#: The share of the line between two groups that must be more than noise, where a move lines them up with the batches.
+_FIRM = 0.8
 
 
 @dataclass(frozen=True)
@@ -37,61 +39,9 @@ class Swap:
     deviations: float
 
 
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The labels to be checked (−1: takes no part), and design columns for the other effects."""
-
-    labels: Ints
-    nuisance: Floats
-
-    def design(self) -> Floats:
-        """An indicator for each level, then the other effects; zero for samples that take no part."""
-        indicators = self.labels[:, None] == np.arange(self.labels.max() + 1)
-        return np.hstack([indicators, self.nuisance]) * (self.labels >= 0)[:, None]
-
-    def plain(self) -> "Grouping":
-        return Grouping(self.labels, self.nuisance[:, :0])
-
-    def estimable(self) -> "Grouping":
-        """Without the other effects if they hide a comparison of groups."""
-        design, used = self.design(), np.unique(self.labels[self.labels >= 0])
-        axes = np.eye(design.shape[1])
-        return self if Basis.of(design).estimable(axes[:, used[1:]] - axes[:, used[:1]]).all() else self.plain()
-
-
-def component_views(scores: Floats, grouping: Grouping) -> Iterator[Floats]:
-    """The leading components; then the same without those ahead of the groups', which may be an unrecorded batch."""
-    yield scores
-    used = grouping.labels >= 0
-    rest = orthonormal(np.hstack([np.ones((len(used), 1)), grouping.nuisance])[used])
-    leading = scores[used, :10] - rest @ (rest.T @ scores[used, :10])
-    explained = np.sum((orthonormal(grouping.design()[used]).T @ leading) ** 2, axis=0)
-    if first := int(np.argmax(explained > 0.3 * np.sum(leading**2, axis=0))):
-        yield scores[:, first:]
-
-
-def marker_view(x: Matrix, grouping: Grouping) -> Floats | None:
-    """The few genes that tell the groups apart best, for groups that differ in little else.
-
-    They are chosen with every label taken as right, which can only make a sample look more like its own group.
-    """
-    design = np.hstack([grouping.design(), np.flatnonzero(grouping.labels < 0)[:50] == np.arange(x.shape[0])[:, None]])
-    if len(design) - design.shape[1] < 6:
-        return None
-    design = np.hstack([design, np.ones((len(design), 1))])
-    _, p = moderated_f(least_squares(x, design), slice(0, grouping.labels.max() + 1))
-    best = np.argsort(p, kind="stable")[:_MARKERS]
-    best = best[p[best] < 1 / len(p)]
-    if len(best) < 3:
-        return None
-    values = np.ma.masked_invalid(blocks.dense((x.tocsc() if blocks.is_sparse(x) else x)[:, best]))
-    return (values - values.mean(axis=0)).filled(0)
-
-
 def find_swaps(views: list[Floats], grouping: Grouping) -> list[Swap]:
     """The samples that belong to another group in any view (samples × features)."""
-    # In a small study a wrong label leaks into the batch effects, so suspects are also sought without them.
-    small = len(grouping.labels) <= _SMALL_STUDY and grouping.nuisance.size > 0
+    small = len(grouping.labels) <= _TINY_STUDY and grouping.nuisance.size > 0
     found: dict[int, Swap] = {}
     for points in views:
         tried = [grouping.labels]
@@ -103,43 +53,24 @@ def find_swaps(views: list[Floats], grouping: Grouping) -> list[Swap]:
     return [found[sample] for sample in sorted(found)]
 
 
-def _positions(points: Floats, grouping: Grouping) -> tuple[Floats, Floats]:
-    """Samples × levels: where each sample falls on the line from its group's centre (0) to each other centre (1).
-
-    The centres and other effects are fitted without the sample. Also gives each line's squared length.
-    """
-    labels, design = grouping.labels, grouping.design()
-    basis, rows = Basis.of(design), np.arange(len(labels))
-    effects, free = basis.q.T @ points, 1 - np.einsum("ij,ij->i", basis.q, basis.q)
-    errors = (points - basis.q @ effects) / np.where((free > 1e-6) & (labels >= 0), free, np.nan)[:, None]
-    to_centres = basis.to_coefficients[: labels.max() + 1]
-    centres, pull = to_centres @ effects, basis.q @ to_centres.T
-    # Without sample i, the line from its centre a to centre b is (b − a) − pull × errors[i].
-    pull -= pull[rows, labels, None]
-    along = errors @ centres.T
-    along -= along[rows, labels, None]
-    products, own = centres @ centres.T, np.einsum("ij,ij->i", errors, errors)[:, None]
-    between = np.diagonal(products)[:, None] + np.diagonal(products) - 2 * products
-    lengths = between[labels] - 2 * pull * along + pull**2 * own
-    lengths[~(lengths > 1e-12 * between.max())] = np.nan
-    return (along - pull * own) / lengths, lengths
-
-
 def _relabel(points: Floats, grouping: Grouping) -> Ints:
     """Move the samples that are nearer another centre, the clearest first: at most a quarter of any group."""
     given, n = grouping.labels, len(grouping.labels)
     labels, sizes = given.copy(), np.bincount(given[given >= 0])
     allowed = np.where(sizes >= 3, np.maximum(sizes // 4, 1), 0)
-    for _ in range(6 if n <= _SMALL_STUDY else 2):
-        position, lengths = _positions(points, Grouping(labels, grouping.nuisance))
-        gains = np.nan_to_num((2 * position - 1) * lengths) * (sizes >= 2)
-        gain = gains.max(axis=1) * (labels == given) * (allowed[given] > 0)
-        movers = np.argsort(-gain, kind="stable")[: min(max(n // 12, 1), np.count_nonzero(gain > 0))]
+    step = 1 if n <= _SMALL_STUDY else n // 12
+    for _ in range(12 if step == 1 else 3):
+        placed = place(points, Grouping(labels, grouping.nuisance))
+        worth_moving = (placed.position > _WORTH_MOVING) & (sizes >= 2)
+        gains = np.where(worth_moving, (2 * placed.position - 1) * placed.squared_length, 0)
+        left = allowed - np.bincount(given[labels != given], minlength=len(sizes))
+        gain = gains.max(axis=1) * ((labels != given) | (left[given] > 0))
+        movers = np.argsort(-gain, kind="stable")[: min(step, np.count_nonzero(gain))]
         if not len(movers):
             break
         for i in movers:
-            if allowed[given[i]]:
-                allowed[given[i]] -= 1
+            left[given[i]] -= labels[i] == given[i]
+            if left[given[i]] >= 0 or labels[i] != given[i]:
                 labels[i] = np.argmax(gains[i])
     return labels
 
@@ -148,21 +79,41 @@ def _confirm(points: Floats, grouping: Grouping, labels: Ints) -> list[Swap]:
     """Put back the moved samples whose case is not clear, until all that remain are."""
     given = grouping.labels
     while len(moved := np.flatnonzero(labels != given)):
-        position, _ = _positions(points, Grouping(labels, grouping.nuisance))
-        stayed = np.where(labels == given, given, -1)
+        trial = Grouping(labels, grouping.nuisance)
+        # Moves that line the groups up with the batches may be doing nothing else, and need firmer evidence.
+        inflation, rise = trial.inflation(), 2 if len(moved) <= 2 else 1.25
+        least = np.select([np.isinf(inflation), inflation > rise * grouping.inflation()], [np.inf, _FIRM], _LEAST_GAP)
+        placed = place(points, trial)
+        position, stayed = placed.position, np.where(labels == given, given, -1)
+        # Three or more groups hardly ever sort perfectly by chance.
+        orderly = len(np.unique(given[given >= 0])) > 2 and not (position[stayed >= 0] > 0.5).any()
         swaps = []
         for own, other in sorted(set(zip(given[moved].tolist(), labels[moved].tolist(), strict=True))):
             suspects = moved[(given[moved] == own) & (labels[moved] == other)]
+            suspects = suspects[placed.reliability[suspects, own] > least[own, other]]
             home, away = position[stayed == own, other], 1 - position[stayed == other, own]
-            swaps += _judge(suspects, other, 1 - position[suspects, own], home, away, len(given))
+            swaps += _judge(suspects, other, 1 - position[suspects, own], home, away, len(given), orderly)
         if len(swaps) == len(moved):
-            return swaps
+            return [swap for swap in swaps if not _in_subgroup(points, swap, given, labels)]
         labels = given.copy()
         labels[[swap.sample for swap in swaps]] = [swap.level for swap in swaps]
     return []
 
 
-def _judge(suspects: Ints, level: int, at: Floats, home: Floats, away: Floats, n: int) -> list[Swap]:
+def _in_subgroup(points: Floats, swap: Swap, given: Ints, labels: Ints) -> bool:
+    """Whether a suspect is much closer to two fellow suspects than to the group that it seems to belong to."""
+    there = np.flatnonzero(labels == swap.level)
+    fellows = there[given[there] == given[swap.sample]]
+    if len(fellows) < 3:
+        return False
+    near, far = (
+        np.sort(np.linalg.norm(points[some] - points[swap.sample], axis=1))
+        for some in (fellows, there[given[there] == swap.level][:500])
+    )
+    return bool(near[2] < 0.85 * far[:2].max())
+
+
+def _judge(suspects: Ints, level: int, at: Floats, home: Floats, away: Floats, n: int, orderly: bool) -> list[Swap]:
     """Compare the suspects' places on the line with those of their own group (`home`) and the other (`away`)."""
     home, away = home[~np.isnan(home)], away[~np.isnan(away)]
     df = len(home) + len(away) - 2
@@ -171,12 +122,18 @@ def _judge(suspects: Ints, level: int, at: Floats, home: Floats, away: Floats, n
     start, gap = np.median(home), np.median(away) - np.median(home)
     pooled = ((len(home) - 1) * _variance(home) + (len(away) - 1) * _variance(away)) / df
     misplaced = np.sum(home > start + gap / 2) + np.sum(away < start + gap / 2)
-    if gap < max(_LEAST_GAP, _LEAST_SEPARATION * np.sqrt(pooled)) or misplaced > 0.1 * (df + 2):
+    separation, needed = _LEAST_SEPARATION, -special.stdtrit(df, _FALSE_ALARMS / n)
+    if gap >= _WIDE_GAP:
+        needed = min(needed, _ENOUGH)
+        if orderly and df <= 4:
+            separation = needed = _ENOUGH_IF_ORDERLY
+    if gap < max(_LEAST_GAP, separation * np.sqrt(pooled)) or misplaced > 0.1 * (df + 2):
         return []
     # A group's own spread counts for more as it has more members.
     spread = np.sqrt(((len(home) - 1) * _variance(home) + 2 * pooled) / (len(home) + 1))
     position, deviations = (at - start) / gap, (at - start) / max(spread, 1e-6)
-    clear = (position >= _LEAST_POSITION) & (deviations >= -special.stdtrit(df, _FALSE_ALARMS / n))
+    clear = (position >= _LEAST_POSITION) & (deviations >= needed)
+    clear &= position <= 1 + max(0.5, 3 * np.sqrt(_variance(away)) / gap)  # far beyond the other group is unlike it too
     return [Swap(int(suspects[i]), level, float(position[i]), float(deviations[i])) for i in np.flatnonzero(clear)]
 
 

@@ -29,10 +29,11 @@ def bounded(findings: Sequence[Finding], headline: str) -> list[Finding]:
     first = findings[0]
     samples = tuple(dict.fromkeys(name for finding in findings for name in finding.samples))
     message = f"{counted(len(samples), 'sample')} {headline}: {listing(samples)}. For example: {first.message}"
-    return [Finding(first.kind, first.severity, message, first.next_step, samples, {"cases": len(findings)})]
+    evidence = {"cases": [list(finding.samples) for finding in findings]}
+    return [Finding(first.kind, first.severity, message, first.next_step, samples, evidence)]
 
 
-def small_libraries(names: Sequence[str], sizes: Floats, small: Mask) -> list[Finding]:
+def small_libraries(names: list[str], sizes: Floats, small: Mask) -> list[Finding]:
     median = float(np.median(sizes))
     findings = [
         Finding(
@@ -49,7 +50,7 @@ def small_libraries(names: Sequence[str], sizes: Floats, small: Mask) -> list[Fi
     return bounded(findings, "have far fewer reads than the rest")
 
 
-def outliers(names: Sequence[str], found: Outliers, small: Mask) -> list[Finding]:
+def outliers(names: list[str], found: Outliers, small: Mask) -> list[Finding]:
     findings = [
         Finding(
             "outlier",
@@ -68,7 +69,7 @@ def outliers(names: Sequence[str], found: Outliers, small: Mask) -> list[Finding
     return bounded(findings, "are outliers")
 
 
-def duplicates(names: Sequence[str], pairs: Sequence[Duplicate], phenotypes: Sequence[Covariate]) -> list[Finding]:
+def duplicates(names: list[str], pairs: Sequence[Duplicate], phenotypes: Sequence[Covariate]) -> list[Finding]:
     codes = linked(np.arange(len(names)), [(pair.first, pair.second) for pair in pairs])
     # A set of copies is described by its loosest pair.
     loosest = {codes[pair.first]: pair for pair in sorted(pairs, key=lambda pair: pair.distance)}
@@ -96,7 +97,7 @@ def duplicates(names: Sequence[str], pairs: Sequence[Duplicate], phenotypes: Seq
     return bounded(findings, f"form {len(findings):,} sets of duplicates")
 
 
-def swaps(names: Sequence[str], column: Covariate, found: Sequence[Swap]) -> list[Finding]:
+def swaps(names: list[str], column: Covariate, found: Sequence[Swap]) -> list[Finding]:
     levels, findings = column.levels or (), []
     for swap in sorted(found, key=lambda swap: -swap.deviations):
         own = column.values[swap.sample]
@@ -113,7 +114,7 @@ def swaps(names: Sequence[str], column: Covariate, found: Sequence[Swap]) -> lis
     return findings
 
 
-def wrong_sex(names: Sequence[str], column: Covariate, calls: SexCalls, wrong: Mask, genes: str) -> list[Finding]:
+def wrong_sex(names: list[str], column: Covariate, calls: SexCalls, wrong: Mask, genes: str) -> list[Finding]:
     findings = []
     for i in np.flatnonzero(wrong):
         label, sex = (column.levels or ())[column.values[i]], "male" if calls.male[i] else "female"
@@ -122,7 +123,7 @@ def wrong_sex(names: Sequence[str], column: Covariate, calls: SexCalls, wrong: M
     return findings
 
 
-def wrong_subject(names: Sequence[str], column: Covariate, strays: Sequence[tuple[int, int]]) -> list[Finding]:
+def wrong_subject(names: list[str], column: Covariate, strays: Sequence[tuple[int, int]]) -> list[Finding]:
     findings = []
     for i, match in strays:
         label, other = ((*(column.levels or ()), "unknown")[column.values[k]] for k in (i, match))
