@@ -19,8 +19,7 @@ def distances_from(gram: Floats, distance: str) -> Floats:
     """From inner products. For the correlation distance, 1 − r, they are those of centred samples of unit length."""
     own = np.diag(gram)
     squares = own[:, None] + own
-    squares -= gram
-    squares -= gram.T
+    squares -= gram + gram.T  # symmetric to the last bit
     np.maximum(squares, 0, out=squares)
     return np.sqrt(squares, out=squares) if distance == "euclidean" else np.divide(squares, 2, out=squares)
 

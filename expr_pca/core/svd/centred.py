@@ -140,7 +140,8 @@ class Centred:
 
     def _cells(self, side: Axis, width: int) -> int:
         """Tiles thick enough that the product, not the handling of its `width` vectors, takes the time."""
-        wanted = min(4 * width * self.length(side), 2**22, self.shape[0] * self.shape[1] // 8)
+        result = width * self.length(side)
+        wanted = min(4 * result, max(2 * result, 2**21), self.shape[0] * self.shape[1] // 8)
         return max(wanted, blocks.TILE_CELLS)
 
 

@@ -13,7 +13,7 @@ BASIS_CELLS = 2**24
 
 @dataclass(frozen=True, eq=False)
 class Ritz:
-    """The estimates after some pass. `vectors` holds until the next one."""
+    """The estimates after some pass. Take `vectors` before the next pass, which may overwrite the basis."""
 
     values: Floats
     #: ‖A v − λ v‖ for each.
@@ -27,8 +27,8 @@ class Ritz:
 
 
 def block_size(k: int) -> int:
-    """A few spare vectors let the last wanted one converge; BLAS works on four at a time."""
-    return 4 * -(-(k + max(2, k // 5)) // 4)
+    """A few spare vectors let the last wanted one converge; BLAS works on eight at a time."""
+    return 8 * -(-(k + max(2, k // 5)) // 8)
 
 
 def lanczos(times: Callable[[Floats], Floats], length: int, k: int) -> Iterator[Ritz]:

@@ -14,9 +14,12 @@ from expr_pca.messages import log
 #: The rank of the fit. It does not follow the number of components asked for, so neither do they.
 _RANK = 20
 _ROUNDS = 200
-_LAZY_ROUNDS = 8
+#: For a large Dask matrix, which each round reads twice.
+_LAZY_ROUNDS = 10
 #: Stop once a round moves the filled values by this fraction of the noise.
 _SETTLED = 0.02
+#: Each round, the weakest component that may enter the fill is this much weaker.
+_EASING = 0.4
 
 
 def filled(matrix: Centred, n_missing: int) -> Centred:
@@ -32,7 +35,7 @@ def filled(matrix: Centred, n_missing: int) -> Centred:
     for done in range(1, (_LAZY_ROUNDS if large else _ROUNDS) + 1):
         matrix = replace(matrix, fill=fill)
         # One step of subspace iteration a round: the components and the fill converge together.
-        scores, squares = blocks.per_sample(partial(_scores, replace(matrix, x=None), loadings), matrix.x)
+        scores, squares = blocks.per_sample(partial(_scores, replace(matrix, x=None), loadings), matrix.x, cells=2**19)
         left = np.linalg.qr(np.column_stack([np.ones(n), scores]))[0]  # the first column carries the gene means
         right = matrix.uncentred_across("samples", left)
         strength, turn = np.linalg.eigh(right[:, 1:].T @ right[:, 1:])
@@ -41,7 +44,9 @@ def filled(matrix: Centred, n_missing: int) -> Centred:
         strength = np.maximum(strength, 1e-16 * known_squares)
         left[:, 1:], right[:, 1:] = left[:, 1:] @ turn, right[:, 1:] @ turn
         loadings = right[:, 1:] / np.sqrt(strength)
-        left[:, 1:] *= np.maximum(1 - noise_edge / strength, 0)
+        # Weak components are let in round by round: at first they would only fit the errors of the fill, and keep them.
+        held_back = strength[-1] * _EASING**done
+        left[:, 1:] *= np.maximum(1 - max(noise_edge, held_back) / strength, 0)
         moved, fill = _distance(fill, (left, right)), (left, right)
         if large:
             log.info("PCA: filling missing values, round %d of at most %d", done, _LAZY_ROUNDS)

@@ -7,8 +7,8 @@ import numpy as np
 from expr_pca.core.blocks import Tile
 from expr_pca.core.types import Floats, Mask
 
-#: The relative residual that the iterative solver aims for, and that the Gram matrix must allow.
-TOLERANCE = 1e-8
+#: The relative residual that the iterative solver aims for. The error of a variance goes with its square.
+TOLERANCE = 1e-7
 #: Components with a larger relative residual are called approximate.
 APPROXIMATE = 1e-6
 #: The share of variance for the cumulative rule.

@@ -55,8 +55,8 @@ def solve(matrix: Centred, k: int, *, solver: str, max_passes: int, null: float)
         if solver == "krylov" and 4 * width <= short:  # else the basis would span the whole side
             return _by_krylov(matrix, k, max_passes)
         # The Gram matrix costs as much as this many passes; enough of them converge if the components stand out.
-        passes = short // (4 * width)
-        if solver == "auto" and passes >= 12 and not blocks.is_lazy(matrix.x):
+        passes = short // (3 * (width + 8))
+        if solver == "auto" and passes >= 10 and not blocks.is_lazy(matrix.x):
             attempt = _by_krylov(matrix, k, passes, give_up=True)
             if attempt.residual.max() <= TOLERANCE:
                 return attempt
@@ -75,7 +75,7 @@ def _by_gram(matrix: Centred, k: int, null: float) -> Solution:
     values, vectors = leading_eigen(gram, k)
     solution = _completed(matrix, side, vectors, values, np.zeros(k), "gram")
     # Squaring buries small components in rounding. Those that the data itself shows to be null do not matter.
-    if ((solution.residual > TOLERANCE) & (solution.singular > null)).any():
+    if ((solution.residual > TOLERANCE / 10) & (solution.singular > null)).any():
         del solution
         solution = _by_qr(matrix, k)
     return replace(solution, sample_gram=gram if side == "samples" else None)
@@ -92,7 +92,7 @@ def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = Fals
     side = _krylov_side(matrix, k)
     previous = np.inf
     for done, ritz in enumerate(krylov.lanczos(partial(matrix.gram_times, side), matrix.length(side), k), start=1):
-        excess = ritz.residual / np.maximum(TOLERANCE / 2 * ritz.values, 10 * matrix.rounding)
+        excess = ritz.residual / np.maximum(0.9 * TOLERANCE * ritz.values, 10 * matrix.rounding)
         if blocks.is_lazy(matrix.x) or not fits_gram(matrix):
             log.info("PCA: pass %d of at most %d; %d of %d components converged", done, max_passes, sum(excess <= 1), k)
         worst = excess.max()
