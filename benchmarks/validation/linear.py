@@ -73,13 +73,13 @@ def calibration():
     print("  near-tied components:", *(f"{s:.1%}" for s in pd.DataFrame(null).mean()))
     print(f"    of the genes with adj.P.Val < 0.001, {np.mean(found):.1%} have adj.P.calibrated < 0.05")
 
-    for sd in (1.3, 1.5, 2, 4):
+    for noisy, sd in [(1, 1.1), (1, 1.2), (1, 3), (2, 3), (5, 2), (30, 1.5)]:
         counts = []
         for _ in range(20):
-            x = 8 + rng.standard_normal((60, 2000)) * np.r_[sd, np.ones(59)][:, None]
+            x = 8 + rng.standard_normal((60, 2000)) * np.where(np.arange(60) < noisy, sd, 1)[:, None]
             counts.append(against_component(x).attrs["n_significant"])
         refused, wrong = counts.count(None), sum(map(bool, counts))
-        print(f"  one sample with {sd}× the SD: of 20 runs, {refused} name the sample and {wrong} claim any gene")
+        print(f"  {noisy} of 60 samples with {sd}× the SD: of 20 runs, {refused} say so and {wrong} claim any gene")
 
     table = against_component(ep.datasets.tissues().X)
     shared = [len(table.nsmallest(n, "P.Value").index.intersection(table.nsmallest(n, "P.calibrated").index))

@@ -54,7 +54,7 @@ class Sheet:
             return Covariate(name, self.component(number))
         if (name, factor) not in self._columns:
             typed = covariate(self._adata, name, factor=factor or name in self._reference)
-            self._columns[name, factor] = _with_reference(typed, self._reference.get(name))
+            self._columns[name, factor] = with_reference(typed, self._reference.get(name))
         return self._columns[name, factor]
 
     def numbers(self, name: str) -> Floats:
@@ -107,7 +107,7 @@ def _holds_numbers(adata: AnnData, name: str) -> bool:
     return name in adata.obs and pd.api.types.is_numeric_dtype(adata.obs[name])
 
 
-def _with_reference(factor: Covariate, level: Any) -> Covariate:
+def with_reference(factor: Covariate, level: Any) -> Covariate:
     if level is None or factor.levels is None:
         return factor
     if (wanted := str(level).strip()) not in factor.levels:

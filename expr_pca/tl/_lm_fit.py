@@ -118,7 +118,7 @@ def _with_blocking(
     in_memory(data.y, "A fit with a subject column (block= / --block)")
     if correlation is None:
         return data, subjects
-    least = -1 / max(np.bincount(subjects.codes).max() - 1, 1)
+    least = -1 / max(int(np.bincount(subjects.codes).max()) - 1, 1)
     if not isinstance(correlation, Real) or not least < float(correlation) < 1:
         raise InputError(f"The correlation within {block!r} must lie between {least:.3g} and 1, not {correlation!r}.")
     return replace(data, blocking=Blocking(subjects, float(correlation))), None

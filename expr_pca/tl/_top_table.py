@@ -93,7 +93,7 @@ def _estimates(fit: Fit, tests: GeneTests, suffixes: list[str], confint: bool | 
 
 
 def _ranking(p: Floats, statistic: Floats) -> Ints:
-    """By p-value, with NaN last. Ties, as among p-values that underflow to 0, go by the statistic and then by position."""
+    """By p-value, with NaN last. Ties, as among p-values that underflow, go by the statistic, then by position."""
     order = np.argsort(p)
     ranked = p[order]
     tied = np.flatnonzero(~(np.diff(ranked, prepend=-1) > 0) | ~(np.diff(ranked, append=2) > 0))

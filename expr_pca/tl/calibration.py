@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.linear.crossfit import N_FOLDS, Folds, cross_fit, fold, lone_sample
+from expr_pca.core.linear.crossfit import N_FOLDS, Folds, cross_fit, fold, noisy_samples
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.moderation import Moderation
 from expr_pca.core.linear.weighting import Weighted
 from expr_pca.core.svd import Pca
 from expr_pca.core.types import Floats, Matrix
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, listing
 from expr_pca.study.design import Sheet
 
 #: Under this correlation with its cross-fitted copies, a component depends on which genes were measured.
@@ -37,14 +37,15 @@ class Calibration:
         names = {name for term in terms for variable in term.variables for name in variable.columns}
         return [number for number in self.sheet.components if f"PC{number}" in names]
 
-    def lone_samples(self, numbers: list[int], samples: pd.Index) -> list[str]:
-        """A sentence for each of these components that is one sample."""
-        lone = {number: lone_sample(self.sheet.components[number]) for number in numbers}
+    def noisy(self, numbers: list[int], samples: pd.Index) -> list[str]:
+        """A sentence for each of these components that is the noise of one sample, or of some."""
+        found = {number: samples[noisy_samples(self.pca.scores, number - 1)] for number in numbers}
         return [
-            f"PC{number} is mostly one sample, {samples[i]!r}. These are the genes in which it stands out, and no "
-            "p-value can say whether that is more than noise. Check that sample, and run again without it."
-            for number, i in lone.items()
-            if i is not None
+            f"PC{number} is mostly {'one sample' if len(ids) == 1 else 'the noise of some samples'}: {listing(ids)}. "
+            "The top genes are those that stand out there, and no p-value can say whether that is more than chance. "
+            "Check for a failed or mislabelled sample, and run again without it."
+            for number, ids in found.items()
+            if len(ids)
         ]
 
     def unstable(self, numbers: list[int]) -> list[str]:

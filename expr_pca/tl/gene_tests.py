@@ -56,16 +56,16 @@ def run_tests(fit: Fit, tested: Hypothesis, *, lfc: float, calibrate: bool, adju
         statistic, p = joint_test(fit.linear, contrasts, moderation)
     p_values, caveats = {"P.Value": p, "adj.P.Val": adjusted(p)}, [*fit.caveats, *tested.caveats]
     if untested := int(np.isnan(p).sum()):
-        caveats.append(f"There is no result for {counted(untested, 'gene')} that lack the values to estimate it.")
+        caveats.append(f"There is no result for {counted(untested, 'gene')}, for want of values to estimate it from.")
     if fit.calibration and (components := fit.calibration.tested(contrasts)):
-        lone = fit.calibration.lone_samples(components, fit.samples)
-        for sentence in lone:
+        noisy = fit.calibration.noisy(components, fit.samples)
+        for sentence in noisy:
             warnings.warn(sentence, StudyWarning, stacklevel=3)
-        caveats += [*lone, "P.Value and adj.P.Val are too small, since the component was made from these same genes."]
+        caveats += [*noisy, "P.Value and adj.P.Val are too small, since the component was made from these same genes."]
         if calibrate:
-            fair = np.full(len(p), np.nan) if lone else fit.calibration.p_values(p_of, moderation)
+            fair = np.full(len(p), np.nan) if noisy else fit.calibration.p_values(p_of, moderation)
             p_values |= {"P.calibrated": fair, "adj.P.calibrated": adjusted(fair)}
-        if calibrate and not lone:
+        if calibrate and not noisy:
             caveats[-1] += " Use P.calibrated and adj.P.calibrated."
             caveats += fit.calibration.unstable(components)
     return GeneTests(estimate, error, statistic, p_values, caveats)

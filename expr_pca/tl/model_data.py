@@ -133,8 +133,9 @@ def _log_counts(adata: AnnData, sizes: Floats, *, check: bool) -> Matrix:
 
 def _reflects(x: Matrix, counts: Matrix, sizes: Floats, quantile: bool) -> bool:
     """Whether X is still the log-CPM of the counts, judged from some genes. Samples or genes may have been dropped."""
-    if blocks.is_lazy(x) or blocks.is_lazy(counts):
-        x, counts, sizes = x[:48], counts[:48], sizes[:48]
+    if blocks.is_lazy(counts):
+        rows, cols = (slice(lengths[0]) for lengths in counts.chunks)
+        x, counts, sizes = x[rows, cols], counts[rows, cols], sizes[rows]
     logged, reads = (blocks.dense(m[:, :: max(m.shape[1] // 200, 1)]) for m in (x, counts))
     if quantile:
         return bool((np.diff(np.take_along_axis(logged, np.argsort(reads, axis=1), axis=1)) >= -1e-4).all())

@@ -22,19 +22,22 @@ class Basis:
     to_coefficients: Floats
     #: Rank × columns: design = q @ coordinates.
     coordinates: Floats
-    #: The length of each column (1 for a column of zeros).
+    #: The length of each column (1 for a column of zeros), and orthonormal rows for the design so scaled.
     lengths: Floats
+    row_space: Floats
 
     @classmethod
     def of(cls, design: Floats, sample_weights: Floats | None = None) -> Self:
-        weighted = design if sample_weights is None else design * np.sqrt(sample_weights)[:, None]
+        root = 1.0 if sample_weights is None else np.sqrt(sample_weights)[:, None]
+        weighted = design * root
         lengths = np.linalg.norm(weighted, axis=0)
         lengths[lengths == 0] = 1
         u, s, vt = np.linalg.svd(weighted / lengths, full_matrices=False)
         rank = int(np.sum(s > _RANK_TOLERANCE * s.max(initial=0)))
         to_coefficients = vt[:rank].T / s[:rank] / lengths[:, None]
-        q = u[:, :rank] if sample_weights is None else design @ to_coefficients
-        return cls(np.ascontiguousarray(q), to_coefficients, s[:rank, None] * vt[:rank] * lengths, lengths)
+        return cls(
+            np.ascontiguousarray(u[:, :rank] / root), to_coefficients, u[:, :rank].T @ weighted, lengths, vt[:rank]
+        )
 
     @property
     def rank(self) -> int:
@@ -46,9 +49,9 @@ class Basis:
 
     def inestimable_part(self, contrasts: Floats) -> Floats:
         """Columns × k: how much of each contrast the design cannot see, by column; all zero if it is estimable."""
-        scale = self.lengths[:, None]
-        lost = (contrasts - self.coordinates.T @ self.directions(contrasts)) / scale
-        return np.where(np.abs(lost) > _ESTIMABLE_TOLERANCE * np.linalg.norm(contrasts / scale, axis=0), lost, 0.0)
+        scaled = contrasts / self.lengths[:, None]
+        lost = scaled - self.row_space.T @ (self.row_space @ scaled)
+        return np.where(np.abs(lost) > _ESTIMABLE_TOLERANCE * np.linalg.norm(scaled, axis=0), lost, 0.0)
 
     def estimable(self, contrasts: Floats) -> Mask:
         """Which contrasts (columns × k) have one value, whichever solution is taken."""

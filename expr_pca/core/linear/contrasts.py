@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -185,7 +185,7 @@ def _expression(design: Design, text: str) -> Floats:
     if origin != 0 or not np.isfinite(at(probe)) or not np.isclose(at(probe), sum(probe[n] * slopes[n] for n in probe)):
         refuse()
     weights = np.zeros(len(design.names))
-    by_factor: dict[Variable, float] = Counter()
+    by_factor: dict[Variable, float] = defaultdict(float)
     for name, target in targets.items():
         if isinstance(target, Variable):
             by_factor[target] += slopes[name]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from expr_pca.core import blocks
+from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.svd import Pca
 from expr_pca.core.svd.eigen import leading_eigen
-from expr_pca.core.types import Floats, Matrix
+from expr_pca.core.types import Floats, Ints, Matrix
 
 N_FOLDS = 10
 #: The folds' loadings are found from at most this many samples; all samples are then projected on them.
@@ -16,6 +17,8 @@ _MAX_SAMPLES = 300
 _SPARE = 10
 #: Neighbouring variances in this ratio or closer are tied, and a run of more than a few ties is noise.
 _TIED, _MAX_TIES = 0.75, 4
+#: Samples with this many times the usual variance can make a component of their noise.
+_NOISIER = 1.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,11 +43,22 @@ def cross_fit(x: Matrix, pca: Pca, components: list[int]) -> Folds:
     return Folds(matched, np.median(np.einsum("fik,ik->fk", matched, reported), axis=0) / lengths**2)
 
 
-def lone_sample(scores: Floats) -> int | None:
-    """The sample that a component stands for, if one has over a quarter of it and lies twice as far out as any other."""
-    squares = scores**2
-    second, first = np.argsort(squares)[-2:]
-    return int(first) if squares[first] > max(squares.sum() / 4, 4 * squares[second]) else None
+def noisy_samples(scores: Floats, component: int) -> Ints:
+    """The samples whose own noise makes a component (numbered from 0), the furthest out first. Usually none.
+
+    Either one sample has over a quarter of it and twice the score of any other; or it lies on samples that vary much
+    more than the rest in the later components, and is little larger than that variation.
+    """
+    size = np.sum(scores[:, component] ** 2)
+    share = scores[:, component] ** 2 / size
+    order = np.argsort(-share)
+    if share[order[0]] > max(1 / 4, 4 * share[order[1]]):
+        return order[:1]
+    leverage = 1 / len(share) + np.sum(orthonormal(scores[:, : component + 1]) ** 2, axis=1)
+    noise = np.sum(scores[:, component + 1 :] ** 2, axis=1) / np.maximum(1 - leverage, 0.05)
+    if share @ noise > max(_NOISIER * np.median(noise), size / 2):
+        return order[: np.searchsorted(np.cumsum(share[order]), 0.8) + 1]
+    return order[:0]
 
 
 def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Floats]]:

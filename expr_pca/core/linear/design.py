@@ -69,7 +69,7 @@ class Design:
     @classmethod
     def of(cls, formula: Formula, source: Source, n_samples: int) -> Self:
         variables = {text: evaluate(text, source) for text in dict.fromkeys(itertools.chain(*formula.terms))}
-        held = {frozenset(term) for term in formula.terms} | ({frozenset()} if formula.intercept else set())
+        held = {frozenset(term) for term in formula.terms + ((),) * formula.intercept}
         terms = [Term(())] if formula.intercept else []
         for term in formula.terms:
             factors = {text for text in term if variables[text].levels}

@@ -127,7 +127,8 @@ def least_squares(
     model = _Model(basis.q, sample_weights, blocking)
     matrices = (x,) if weights is None else (x, weights)
     uneven = None
-    if even := weights is None and blocking is None:
+    glimpse = x[:, :64] if isinstance(x, np.ndarray) else 0  # often spares a pass that would only find gaps
+    if even := weights is None and blocking is None and bool(np.isfinite(glimpse).all()):
         with np.errstate(invalid="ignore"):
             sums, squares = blocks.per_gene(model.even_sums, x)
         even = bool(np.isfinite(squares).all())
@@ -143,8 +144,8 @@ def least_squares(
         mean = tally[:, 0] / np.where(tally[:, 1] > 0, tally[:, 1], np.nan)
     rss = squares - np.einsum("gk,gk->g", effects, scores)
     if len(close := np.flatnonzero((rss < _CANCELLED * squares) & (df > 0))):
-        kernel = partial(model.residual_ss, effects[close])
-        rss[close] = blocks.per_gene(kernel, *(m[:, close] for m in matrices), whole=blocking is not None)
+        afresh = partial(model.residual_ss, effects[close])
+        rss[close] = blocks.per_gene(afresh, *(m[:, close] for m in matrices), whole=blocking is not None)
     rss[(rss < _EXACT * squares) | (df <= 0)] = 0
     return LinearFit(basis, effects, rss, df, mean, sample_weights, uneven)
 

@@ -13,6 +13,8 @@ from expr_pca.core.types import Floats, Ints
 
 #: Cells in the stack of matrices that is solved at a time.
 _STACK_CELLS = 2**19
+#: Past this rank, the products of all pairs of columns take too much memory, and each matrix is made on its own.
+_WIDE = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,7 @@ class NormalEquations:
             _, first, codes = np.unique(design, axis=0, return_index=True, return_inverse=True)
         self._alike = Groups(codes.ravel()) if blocking or len(first) < len(self._upper[0]) else None
         self._rows = q[first] if self._alike else q
-        self._products = self._pairs(self._rows) if self._alike else None
+        self._products = self._pairs(self._rows) if self._alike and q.shape[1] <= _WIDE else None
 
     def _pairs(self, rows: Floats) -> Floats:
         return rows.T[self._upper[0]] * rows.T[self._upper[1]]
@@ -97,7 +99,10 @@ class NormalEquations:
 
     def matrices(self, moments: Floats) -> Floats:
         """Rank × rank × genes, from moments × genes."""
-        stack = (moments if self._products is None else self._products @ moments)[self._entry]
+        if self._alike and self._products is None:
+            stack = np.stack([(self._rows.T * weights) @ self._rows for weights in moments.T], axis=2)
+        else:
+            stack = (moments if self._products is None else self._products @ moments)[self._entry]
         if self.blocking:
             sums = self.blocking.subjects.weighted_sums(np.sqrt(moments), self.q)
             shared = (sums * self.blocking.shrinkage(moments).T[:, :, None]).transpose(0, 2, 1) @ sums

@@ -41,7 +41,7 @@ def by_likelihood(variance: Floats, df: Floats, trend: Floats | None, weights: F
     distinct, which = np.unique(df, return_inverse=True)
     e = np.log(variance) + _log_bias(distinct)[which]
     precision = weights / _trigamma(distinct / 2)[which]
-    centre = np.average(e, weights=precision)
+    centre: Floats | float = np.average(e, weights=precision)
     if trend is not None:
         centre = lowess(trend, e, adaptive_span(len(e), 500), weights=precision, robust_steps=0).at(trend)
     weights = np.broadcast_to(weights, df.shape)

@@ -11,6 +11,8 @@ from expr_pca.core.types import Floats, Matrix
 _PRIOR_GENES = 10
 _NO_VARIANCE = 1e-15
 _MAX_STEPS = 50
+#: limma's tolerance on the gain in likelihood for each gene and sample.
+_CONVERGED = 1e-5
 
 
 def quality_weights(y: Matrix, design: Floats, weights: Matrix | None = None) -> Floats:
@@ -18,10 +20,7 @@ def quality_weights(y: Matrix, design: Floats, weights: Matrix | None = None) ->
 
     As in limma: by REML for complete, unweighted data, and otherwise by the gene-by-gene update.
     """
-    if (
-        weights is None
-        and blocks.total(lambda tile: np.array(np.sum(~np.isfinite(tile.values))), y, split="genes") == 0
-    ):
+    if weights is None and np.isfinite(y.sum()):
         return np.exp(-_reml(y, design))
     return np.exp(-_gene_by_gene(y, Basis.of(design).q, weights))
 
@@ -41,7 +40,7 @@ def _reml(y: Matrix, design: Floats) -> Floats:
         information = n_genes * (keep**2 - np.outer(share, share) / df) + _PRIOR_GENES * np.eye(n)
         step = np.linalg.solve(information, score - score.mean())
         log_variance += step / max(np.abs(step).max() / 2, 1)
-        if np.abs(step).max() < 1e-4:
+        if score @ step < _CONVERGED * (n - 1) * (n_genes + _PRIOR_GENES):
             break
     return log_variance
 
@@ -67,7 +66,7 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
     and that is repeated until it stands. Steps shrink as genes accumulate, so later runs are longer and settle sooner.
     """
     n, rank = q.shape
-    y, weights = (m.tocsc() if blocks.is_sparse(m) else m for m in (y, weights))
+    y = y.tocsc() if blocks.is_sparse(y) else y
     longest = max(blocks.TILE_CELLS // n // rank * 2, 1)
     log_variance, seen, start = np.zeros(n), np.zeros(n), 0
     while start < y.shape[1]:

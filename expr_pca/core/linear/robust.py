@@ -1,10 +1,12 @@
 """Priors that hypervariable genes do not distort, and that shrink those genes less (Phipson and others 2016)."""
 
+from functools import cache
+
 import numpy as np
 from scipy import special
 
 from expr_pca.core.linear.lowess import lowess
-from expr_pca.core.linear.prior import Prior, by_likelihood, floored
+from expr_pca.core.linear.prior import Prior, by_likelihood, by_moments, floored
 from expr_pca.core.linear.pvalues import adjust_bh, f_upper
 from expr_pca.core.types import Floats
 
@@ -18,20 +20,23 @@ def by_winsorised_moments(variance: Floats, df: float, trend: Floats | None) -> 
     """For genes that share their df."""
     from scipy.optimize import brentq
 
-    z = np.log(floored(variance, 1e-12))
+    variance = floored(variance, 1e-12)
+    z = np.log(variance)
     centre = trimmed_mean(z, 0.1) if trend is None else lowess(trend, z, 0.4).at(trend)
     clipped = np.clip(z - centre, *np.quantile(z - centre, _WINSOR))
-    spread, nodes = clipped.var(ddof=1), special.roots_legendre(128)
+    spread = clipped.var(ddof=1)
 
     def excess(log_df: float) -> float:
-        return spread - _winsorised_log_f(df, np.exp(log_df), *nodes)[1]
+        return spread - _winsorised_log_f(df, np.exp(log_df))[1]
 
-    limits = np.log([0.05, _MANY])
-    infinite = excess(limits[1]) <= 0
-    prior_df = np.exp(limits[1] if infinite else limits[0] if excess(limits[0]) <= 0 else brentq(excess, *limits))
-    log_scale = centre + clipped.mean() - _winsorised_log_f(df, prior_df, *nodes)[0]
-    f = np.exp(z - log_scale)
-    return np.exp(log_scale), _outlier_df(f, np.full(len(f), df), np.inf if infinite else prior_df)
+    # Outliers can only have lowered the plain estimate, so the search starts there.
+    prior_df = float(by_moments(variance, df, trend)[1])
+    if excess(np.log(_MANY)) <= 0:
+        prior_df = np.inf
+    elif prior_df < _MANY and excess(np.log(prior_df)) < 0:
+        prior_df = np.exp(brentq(excess, np.log(prior_df), np.log(_MANY), xtol=1e-8))
+    log_scale = centre + clipped.mean() - _winsorised_log_f(df, min(prior_df, _MANY))[0]
+    return np.exp(log_scale), _outlier_df(np.exp(z - log_scale), np.full(len(z), df), prior_df)
 
 
 def by_discounted_likelihood(variance: Floats, df: Floats, trend: Floats | None) -> Prior:
@@ -50,8 +55,14 @@ def trimmed_mean(values: Floats, trim: float) -> float:
     return float(np.sort(values)[cut : len(values) - cut].mean())
 
 
-def _winsorised_log_f(df1: float, df2: float, nodes: Floats, weights: Floats) -> tuple[float, float]:
+@cache
+def _quadrature() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(64)
+
+
+def _winsorised_log_f(df1: float, df2: float) -> tuple[float, float]:
     """The mean and variance of winsorised log F, by Gaussian quadrature between the two quantiles."""
+    nodes, weights = _quadrature()
     ends = np.log(special.fdtri(df1, df2, _WINSOR))
     half = (ends[1] - ends[0]) / 2
     z = ends.mean() + half * nodes
@@ -65,18 +76,29 @@ def _winsorised_log_f(df1: float, df2: float, nodes: Floats, weights: Floats) ->
 def _outlier_df(f: Floats, df: Floats, prior_df: float, tail: Floats | None = None) -> Floats:
     """Each gene's prior df: fewer, the likelier it is that a variance ratio as large as its `f` is an outlier."""
     tail = f_upper(f, df, prior_df) if tail is None else tail
-    order = np.lexsort((-f, tail))
-    ordinary = np.minimum(tail[order] * len(f) / (np.arange(len(f)) + 0.5), 1)
+    order = np.argsort(np.where(tail > 0, tail, -f))
+    observed = np.empty(len(f))
+    observed[np.argsort(-f)] = (np.arange(len(f)) + 0.5) / len(f)
+    ordinary = np.minimum(tail / observed, 1)[order]
     if np.isinf(prior_df):
         shrunk = np.where(ordinary < 1, ordinary * df.sum(), np.inf)
     else:
         # The df under which the most extreme variance would be a typical one, by two steps of a fixed-point iteration.
         worst = order[0]
-        least = prior_df * np.log(0.5) / np.log(np.clip(tail[worst], 1e-300, 0.5))
-        least *= np.log(0.5) / np.log(np.clip(f_upper(f[worst], df[worst], least), 1e-300, 1 - 1e-9))
+        least = prior_df
+        for _ in range(2):
+            least *= np.log(0.5) / min(_log_f_upper(f[worst], df[worst], least), -1e-9)
         shrunk = ordinary * prior_df + (1 - ordinary) * least
         running = np.cumsum(shrunk) / np.arange(1, len(f) + 1)
         shrunk[: running.argmin() + 1] = running.min()
     result = np.empty(len(f))
     result[order] = np.minimum(np.maximum.accumulate(shrunk), prior_df)
     return result
+
+
+def _log_f_upper(f: float, df1: float, df2: float) -> float:
+    """log P(F > f), by the leading term of its series where the probability itself underflows."""
+    a, b, x = df2 / 2, df1 / 2, df2 / (df2 + df1 * f)
+    if (p := special.betainc(a, b, x)) > 0:
+        return np.log(p)
+    return a * np.log(x) + (b - 1) * np.log1p(-x) - np.log(a) - special.betaln(a, b)

@@ -38,7 +38,7 @@ class Factors:
             lower[j, j, ~regular] = 1
         doubtful = np.flatnonzero(~regular)
         if not len(doubtful):
-            return cls(lower, doubtful, *np.empty((2, 0, size, size)), np.full(n_genes, size))
+            return cls(lower, doubtful, np.empty((0, size, size)), np.empty((0, size, size)), np.full(n_genes, size))
         values, vectors = np.linalg.eigh(matrices[:, :, doubtful].transpose(2, 0, 1))
         kept = values > _SINGULAR * values[:, -1:]
         rows = vectors.transpose(0, 2, 1)
