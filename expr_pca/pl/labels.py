@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from os.path import commonprefix
 
 
 def shortened(name: object, limit: int) -> str:
@@ -29,6 +28,7 @@ def distinguished(names: Iterable[object], limit: int) -> list[str]:
 
 def _shared_words(texts: list[str]) -> int:
     """The length of the whole words that all the texts start with, leaving something of each."""
-    shared = commonprefix(texts)[: max(min(map(len, texts)) - 1, 0)]
-    words = re.match(r".*[\W_]", shared)
+    first, last = min(texts), max(texts)  # what these two share, all do
+    shared = next((i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), max(len(first) - 1, 0))
+    words = re.match(r".*[\W_]", first[:shared])
     return words.end() if words else 0

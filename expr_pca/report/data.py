@@ -36,10 +36,14 @@ class PageData:
 
     def __init__(self, analysis: Analysis) -> None:
         self._adata = adata = analysis.adata
-        flagged = adata.obs_names.get_indexer(list(analysis.samples.flagged if analysis.samples else ()))
+        check = analysis.samples
+        names = (
+            check.table.loc[list(check.flagged), "distance_ratio"].sort_values(ascending=False).index if check else []
+        )
+        flagged = adata.obs_names.get_indexer(names)  # the most distant first, as figures name only a few
         #: The samples that figures show.
         self.shown = _subsample(adata.n_obs, flagged[:_MAX_FLAGGED], analysis.seed)
-        self._flagged = np.flatnonzero(np.isin(self.shown, flagged))
+        self._flagged = np.searchsorted(self.shown, flagged[np.isin(flagged, self.shown)])
         #: Every sample's name, cut to fit in a figure.
         self.labels = pd.Series(distinguished(adata.obs_names, 16), adata.obs_names)
         self._roles = analysis.roles.columns

@@ -11,13 +11,12 @@ from expr_pca.core.normalize.unlogged import DETECTED
 from expr_pca.core.svd.result import APPROXIMATE
 from expr_pca.messages import counted
 from expr_pca.report.formats import joined, sentence
-from expr_pca.report.sections.run import inputs
+from expr_pca.report.sections.run import SAMPLE_CHECKS, inputs
 from expr_pca.study import slots
 from expr_pca.study.corrected import describe, origin
 from expr_pca.workflow.analysis import Analysis, TopGenes
 
 _LISTED_INPUTS = 4
-_SAMPLE_CHECKS = {"outlier": "outliers", "duplicate": "duplicates", "possible_swap": "swapped labels"}
 
 
 def methods(analysis: Analysis) -> str:
@@ -26,7 +25,7 @@ def methods(analysis: Analysis) -> str:
 
 
 def _quoted(names: Iterable[str]) -> str:
-    return joined(f"‘{name}’" for name in names)
+    return joined(map(repr, names))
 
 
 def _software(analysis: Analysis) -> Iterator[str]:
@@ -45,7 +44,7 @@ def _values(analysis: Analysis) -> Iterator[str]:
         rule = "by the filterByExpr rule" if done["values"] == "counts" else f"as detected (above {DETECTED})"
         yield (
             f"Of {done['genes_before']:,} genes, {n_genes:,} were kept {rule}, for a smallest group of "
-            f"{done['group_size']:.3g} samples"
+            f"{done['group_size']:,.0f} samples"
         )
     if done["values"] == "counts":
         yield "Counts were normalised by TMM (Robinson and Oshlack 2010) and turned into log2 counts per million"
@@ -86,9 +85,9 @@ def _batches(analysis: Analysis) -> Iterator[str]:
     tested = [test for test in analysis.batches.values() if test.n_draws]
     for test in tested:
         given = f", given {_quoted(test.given)}," if test.given else ""
-        subjects = f" that respect the subjects in ‘{analysis.roles.block}’" if analysis.roles.block else ""
+        subjects = f" that respect the subjects in {analysis.roles.block!r}" if analysis.roles.block else ""
         yield (
-            f"The effect of ‘{test.batch}’{given} was tested by the sum over genes of its partial R², against "
+            f"The effect of {test.batch!r}{given} was tested by the sum over genes of its partial R², against "
             f"{test.n_draws:,} {test.method}s{subjects}"
         )
     if len(tested) > 1:
@@ -101,19 +100,19 @@ def _batches(analysis: Analysis) -> Iterator[str]:
 
 def _diagnosis(analysis: Analysis) -> Iterator[str]:
     if analysis.shares is not None:
-        yield f"Variance was split among {_quoted(analysis.shares.table.index)} by linear models, net of chance"
+        yield f"The variance explained by {_quoted(analysis.shares.table.index)} was estimated net of chance"
     if check := analysis.samples:
         # A check that was made for only some samples or columns is not claimed, unless it found something.
-        made = [name for kind, name in _SAMPLE_CHECKS.items() if kind not in check.skipped or check.table[kind].any()]
+        made = [name for kind, name in SAMPLE_CHECKS.items() if kind not in check.skipped or check.table[kind].any()]
         if made:
             yield f"Samples were screened for {joined(made)}; the screen removed none"
     if analysis.hidden is not None:
         yield "The components left unexplained by the sample sheet were examined for hidden factors"
     if clusters := analysis.clusters:
         how = "hierarchically (average linkage)" if clusters.method == "hierarchical" else "by k-means"
-        yield f"Samples were clustered {how} on Euclidean distances over {clusters.space}"
+        yield f"Samples were clustered {how} on Euclidean distances over {clusters.space.replace('genes', 'all genes')}"
     if audit := analysis.correction:
-        yield f"For display only, the data were corrected by {audit.description}; no test used corrected values"
+        yield f"For display only, the data were adjusted by {audit.description}; no test used the adjusted values"
 
 
 def _genes(analysis: Analysis) -> Iterator[str]:
@@ -139,7 +138,7 @@ def _model(top: TopGenes) -> str:
         "voom precision weights (Law 2014)": fit.voom is not None,
         "a prior variance that follows average expression": fit.trend,
         "a robust prior (Phipson 2016)": fit.robust,
-        f"a consensus correlation of {fit.correlation or 0:.3f} within ‘{fit.block}’ (Smyth 2005)": fit.block,
+        f"a consensus correlation of {fit.correlation or 0:.3f} within {fit.block!r} (Smyth 2005)": fit.block,
     }
     used = joined(option for option, is_used in options.items() if is_used)
     return f"the linear model {top.formula}" + (f", using {used}" if used else "")

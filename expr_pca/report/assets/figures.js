@@ -2,8 +2,8 @@
 
 const SAMPLES = DATA.samples;
 for (const column of SAMPLES.columns) column.values = Float64Array.from(column.values, (value) => value ?? NaN);
-/** The most samples that a figure names. */
-const NAMED = 12;
+/** The samples that figures name: all of a small study, or else the first few that are flagged. */
+const NAMED = SAMPLES.names.length <= 12 ? range(SAMPLES.names.length) : SAMPLES.flagged.slice(0, 4);
 const SHARE_AXIS = { domain: [0, 1.02], format: (share) => `${plain(100 * share)}%` };
 const MAIN = { color: PALETTE.main };
 const MUTED = { color: PALETTE.missing };
@@ -44,12 +44,11 @@ function aboutSample(i, colour) {
   return [SAMPLES.names[i], ...shown.map((column) => `${column.name}: ${text(column)}`)];
 }
 
-/** Ring the flagged samples, and name them; in a small study, name all. */
+/** Ring the flagged samples, and write the names. */
 function nameSamples(plot, xs, ys) {
   const drawn = (i) => Number.isFinite(xs[i] + ys[i]);
-  const flagged = SAMPLES.flagged.filter(drawn);
-  for (const i of flagged) plot.ring(plot.x(xs[i]), plot.y(ys[i]));
-  const named = SAMPLES.names.length <= NAMED ? range(SAMPLES.names.length).filter(drawn) : flagged.slice(0, NAMED);
+  for (const i of SAMPLES.flagged.filter(drawn)) plot.ring(plot.x(xs[i]), plot.y(ys[i]));
+  const named = NAMED.filter(drawn);
   for (const i of named) plot.reserve(xs[i], ys[i]);
   for (const i of named) plot.label(SAMPLES.labels[i], xs[i], ys[i]);
 }
@@ -216,7 +215,7 @@ const FIGURES = {
       plot.targets.push([plot.x(at), null, () => [...aboutSample(i, colour), `median: ${plain(median[i], 2)}`]]);
     });
     namesBelow(plot, order, plot.bottom + 5);
-    for (const i of SAMPLES.flagged.slice(0, NAMES_HEIGHT ? 0 : NAMED)) plot.label(SAMPLES.labels[i], order.indexOf(i), high[i]);
+    for (const i of NAMES_HEIGHT ? [] : NAMED) plot.label(SAMPLES.labels[i], order.indexOf(i), high[i]);
     return [plot.node, key];
   },
 

@@ -66,10 +66,10 @@ def scores(analysis: Analysis, data: PageData) -> Section:
         for name, title in colours.items()
     ]
     columns: dict[str, Column] = {name: (name, number) for name in frame.columns[:5]}
-    blocks.append(table("Scores", frame, "Sample", columns, "pc_scores.tsv has them all.", folded=True))
+    blocks.append(table("Scores", frame, "Sample", columns, "pc_scores.tsv has them all.", limit=30, folded=True))
     summary = f"Each point is one of the {adata.n_obs:,} samples."
     if len(data.shown) < adata.n_obs:
-        summary = f"These and later figures show {len(data.shown):,} of the {adata.n_obs:,} samples, drawn at random. The statistics use all of them."
+        summary = f"These and later figures show {len(data.shown):,} of the {adata.n_obs:,} samples, drawn at random."
     if analysis.samples is not None and analysis.samples.flagged:
         summary += " Rings mark flagged samples."
     reading = (

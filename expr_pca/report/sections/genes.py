@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from expr_pca.messages import counted
+from expr_pca.pl.labels import distinguished
 from expr_pca.pl.results import log10_p, p_columns, p_counts
 from expr_pca.report import formats
 from expr_pca.report.data import PageData
@@ -16,7 +17,7 @@ from expr_pca.workflow.analysis import Analysis, TopGenes
 _FIRST_ROWS = 12
 #: The numbers in all the gene tables together, and the genes in any: about 2.5 MB, and their names.
 _MAX_CELLS, _MAX_GENES = 420_000, 30_000
-_MAX_FOLD_CHANGES = 6
+_MAX_FOLD_CHANGES = 4
 _FORMATS = dict.fromkeys(["P.Value", "adj.P.Val", "P.calibrated", "adj.P.calibrated"], "p") | {
     "variance_share": "share"
 }
@@ -55,14 +56,19 @@ def gene_table(title: str, genes: pd.DataFrame, headings: Mapping[str, str], dat
     return table(title, first, "Gene", columns, genes=data.add_genes(genes.index, values), **options)
 
 
+def _fold_changes(genes: pd.DataFrame) -> list[str]:
+    return [name for name in map(str, genes.columns) if name.startswith("logFC.")]
+
+
 def _headings(genes: pd.DataFrame) -> dict[str, str]:
     p, adjusted = p_columns(genes)
     if p != "P.Value":
         calibrated = {p: "Calibrated p", adjusted: "Adjusted p"} if genes[p].notna().any() else {}
         return {"logFC": "Slope", "AveExpr": "Average", "t": "t", **calibrated}
     if "F" in genes.columns:
-        levels = [name for name in genes.columns if str(name).startswith("logFC.")][:_MAX_FOLD_CHANGES]
-        effects = {name: f"log₂ FC {name.removeprefix('logFC.').replace('_vs_', ' vs ')}" for name in levels}
+        names = _fold_changes(genes)[:_MAX_FOLD_CHANGES]
+        levels = distinguished((name.removeprefix("logFC.").rsplit("_vs_", 1)[0] for name in names), 12)
+        effects = {name: f"log₂ FC {level}" for name, level in zip(names, levels, strict=True)}
         return effects | {"AveExpr": "Average", "F": "F", p: "p", adjusted: "Adjusted p"}
     return {"logFC": "log₂ FC", "AveExpr": "Average", "t": "t", p: "p", adjusted: "Adjusted p"}
 
@@ -71,12 +77,16 @@ def _section(anchor: str, name: str, top: TopGenes, n_genes: int, data: PageData
     genes, headings = top.table, _headings(top.table)
     p, _ = p_columns(genes)
     part = f", the top {n_genes:,} genes" if len(genes) > n_genes else ""
-    listed = gene_table(f"The strongest first{part}", genes.iloc[:n_genes], headings, data)
+    n_levels = len(_fold_changes(genes))
+    remark = f"The first {_MAX_FOLD_CHANGES} of {n_levels} fold changes." * (n_levels > _MAX_FOLD_CHANGES)
+    listed = gene_table(f"The strongest first{part}", genes.iloc[:n_genes], headings, data, remark=remark)
     blocks: list[Block] = [listed]
     # The page shows no uncalibrated p-value, so it needs no warning of them.
     caveats = [caveat for caveat in genes.attrs["caveats"] if "P.Value" not in caveat]
     said = [f"The table tests {genes.attrs['tested']}", *caveats]
-    reading = f"The model is {top.formula}. Click a heading to sort by it; the top_genes file has every column."
+    reading = (
+        f"The model is {top.formula}. Click a heading to sort by it; the top_genes file has every gene and column."
+    )
     if (found := genes.attrs["n_significant"]) is not None:
         tested = counted(genes.attrs["n_tested"], "gene")
         said.insert(0, f"{found:,} of {tested} {'is' if found == 1 else 'are'} significant at 5% FDR")

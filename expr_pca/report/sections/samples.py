@@ -8,6 +8,7 @@ from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, whole
 from expr_pca.report.parts import Block, Cell, Column, Figure, Section, bars, figure, reasons, table, told
+from expr_pca.report.sections.run import in_words
 from expr_pca.tl._cluster import Clusters
 from expr_pca.workflow.analysis import Analysis
 
@@ -44,7 +45,7 @@ def checks(analysis: Analysis, data: PageData) -> Section | None:
         "library_size": ("Reads", whole),
     }
     title = "Flagged samples, then the most distant" if check.flagged else "The most distant samples"
-    blocks += [table(title, frame, "Sample", columns), *reasons("Not checked", "Check", check.skipped)]
+    blocks += [table(title, frame, "Sample", columns), *reasons("Not checked", "Check", in_words(check.skipped))]
     summary = (
         f"{counted(len(check.flagged), 'sample')} of {analysis.adata.n_obs:,} flagged.\n{told(check.findings[:3])}"
     )
@@ -78,15 +79,15 @@ def hidden(analysis: Analysis, data: PageData) -> Section | None:
             "split": ("Splits off", lambda n: Cell(counted(int(n), "sample") if n else formats.ABSENT)),
             "reported": ("Reported", lambda reported: Cell("yes" if reported else "no")),
         }
-        shown = frame.assign(split=frame["smaller_group"] * frame["splits"]).head(5)
+        shown = frame.assign(split=frame["smaller_group"] * frame["splits"])
         blocks += [
             figure(f"The samples on {name}", "row", wide=True, grouped=False, **spec),
-            table(f"The largest of {counted(len(frame), 'factor')} above the noise", shown, "Factor", columns),
+            table("Factors above the noise", shown, "Factor", columns, limit=5),
         ]
     quiet = "What the sheet leaves unexplained is neither large nor splits the samples into groups."
     summary = told(found.findings) or (quiet if len(frame) else "No unexplained pattern stands above the noise.")
-    allowed = formats.joined(map(repr, found.explained_by)) or "the sample sheet"
-    reading = f"Hidden factors are patterns that remain after allowing for {allowed}. Most real studies have some."
+    allowed = f", left after allowing for {formats.joined(map(repr, found.explained_by))}" * bool(found.explained_by)
+    reading = f"Hidden factors are patterns with no recorded cause{allowed}. Most real studies have some."
     if blocks:
         reading += " A step or a drift along the samples can point to the order in which they were processed."
     return Section("hidden", "Hidden factors", summary, reading, blocks, found.findings)
@@ -104,18 +105,19 @@ def clusters(analysis: Analysis, data: PageData) -> Section | None:
         "neighbours": ("Neighbours alike", formats.fixed),
         "silhouette": ("Silhouette", formats.fixed),
     }
+    reading = f"Similar samples are put together, here into {counted(found.n_clusters, 'cluster')}."
     if len(found.agreement):
         blocks.append(table("How well each column's groups hold together", found.agreement, "Column", columns))
-    reading = (
-        f"The samples were cut into {counted(found.n_clusters, 'cluster')}. Agreement (the adjusted Rand index) and "
-        "neighbours are 0 by chance and 1 at best; a silhouette near 1 means that a column's groups lie well apart."
-    )
-    return Section("clusters", "Clustering", found.message, reading, blocks, found.findings)
+        reading += (
+            " Agreement (the adjusted Rand index) and neighbours are 0 by chance and 1 at best; a silhouette near 1 "
+            "means that a column's groups lie well apart."
+        )
+    return Section("clusters", "Clustering", found.message, reading, blocks, found.findings, status="info")
 
 
 def _cluster_figure(found: Clusters, analysis: Analysis, data: PageData) -> Figure:
     merges, roles = found.linkage, analysis.roles
-    if merges is None or len(merges) >= _MAX_LEAVES:
+    if merges is None or len(found.labels) > min(_MAX_LEAVES, len(data.shown)):
         colour = data.add_groups("cluster found", found.labels)
         return figure("The clusters", "scores", wide=True, source=data.main, colour=colour)
     names = [*roles.phenotype, *roles.batch] or list(found.agreement.index[:2])
