@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,7 +15,7 @@ from expr_pca.core.types import Floats
 MISSING = frozenset(["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "Null"])
 
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
-_NUMBER_LIKE = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ '’]\d{3}[\d.,]*)*(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ \u202f'’]\d{3}[\d.,]*)*(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '’]\d{{3}})+(\{mark}\d*)?") for mark, other in (".,", ",.")
 }
@@ -54,6 +55,12 @@ def is_number(text: str) -> bool:
     return _NUMBER_LIKE.fullmatch(text) is not None
 
 
+class NotANumberError(ValueError):
+    def __init__(self, text: str, position: int) -> None:
+        super().__init__(f"{text[:40]!r} is not a number. Correct it, or leave the cell empty if the value is missing.")
+        self.position = position
+
+
 @dataclass(frozen=True)
 class Spelling:
     """How a table writes its numbers."""
@@ -62,20 +69,27 @@ class Spelling:
     #: Whether 1,234 (with a decimal comma: 1.234) is known to be a whole number.
     grouped: bool = False
 
-    def number(self, text: str) -> float:
-        """The value of a cell, NaN if it is missing. Anything else is a ValueError."""
-        text = tidy(text).replace("−", "-").replace("\u202f", " ")
+    @property
+    def other(self) -> str:
+        return "," if self.decimal == "." else "."
+
+    def numbers(self, texts: list[str]) -> Floats:
+        """The values of some cells, NaN where they are missing."""
+        joined = "".join(texts)
+        if self.other not in joined and "_" not in joined:  # float() would take 1_000
+            with suppress(ValueError):  # the slow way finds the cell, and may make sense of it
+                return np.array([np.nan if text in MISSING else float(text.replace(",", ".")) for text in texts])
+        return np.array([self._number(text, i) for i, text in enumerate(texts)])
+
+    def _number(self, cell: str, position: int) -> float:
+        text = unicodedata.normalize("NFKC", tidy(cell)).replace("−", "-")
         if text in MISSING:
             return np.nan
-        other = "," if self.decimal == "." else "."
         if _GROUPED[self.decimal].fullmatch(text) and (self.grouped or not _EITHER.fullmatch(text)):
-            text = re.sub(f"[{other} '’]", "", text)
-        if other in text or not _PLAIN.fullmatch(text := text.replace(",", ".")):
-            raise ValueError(text)
+            text = re.sub(f"[{self.other} '’]", "", text)
+        if self.other in text or not _PLAIN.fullmatch(text := text.replace(",", ".")):
+            raise NotANumberError(cell, position)
         return float(text)
-
-    def numbers(self, texts: Iterable[str]) -> Floats:
-        return np.array([self.number(text) for text in texts], dtype=np.float64)
 
 
 def spelling(texts: Iterable[str], delimiter: str, decimal: str | None = None) -> Spelling | str:
@@ -89,14 +103,16 @@ def spelling(texts: Iterable[str], delimiter: str, decimal: str | None = None) -
     # Thousands are marked everywhere or nowhere, and only in tables that mostly hold whole numbers.
     may_group = all(len(text) < 4 for text in whole) and any(text != "0" for text in whole)
     if marks:
-        return Spelling(max(".,", key=marks.count), grouped=may_group and len(whole) + len(doubtful) > len(marks))
+        found = Spelling(max(".,", key=marks.count))
+        is_shown = any(found.other in text for text in numbers if not _EITHER.fullmatch(text))
+        return Spelling(found.decimal, is_shown or (may_group and len(whole) + len(doubtful) > len(marks)))
     commas = [text for text in doubtful if "," in text]
     if commas and delimiter == ",":
         return Spelling(".", grouped=True) if may_group else commas[0]
     if commas:
         return Spelling(",") if delimiter == ";" and not may_group else commas[0]
     if doubtful:
-        return doubtful[0] if may_group and delimiter != "," and (delimiter == ";" or len(doubtful) > 4) else Spelling()
+        return doubtful[0] if may_group and delimiter != "," and (delimiter == ";" or len(doubtful) > 1) else Spelling()
     return Spelling("," if delimiter == ";" else ".")
 
 

@@ -12,7 +12,6 @@ from expr_pca.core import blocks
 from expr_pca.core.types import Mask
 from expr_pca.io.cells import as_text, distinct
 from expr_pca.io.formats.table import numeric
-from expr_pca.io.grid import Place
 from expr_pca.io.parsed import Parsed
 from expr_pca.messages import InputError, counted, listing
 
@@ -63,7 +62,7 @@ def with_numbers(parsed: Parsed, where: str) -> Parsed:
     if x.dtype.kind not in "fiu":
         if x.dtype.kind not in "OUS":
             raise InputError(f"{where} holds {x.dtype} values, not measurements of expression.")
-        x = numeric(pd.DataFrame(x, index=obs.index, columns=var.index), Place(where))
+        x = numeric(pd.DataFrame(x, columns=var.index), obs.index, where)
     return replace(parsed, x=x, obs=obs, var=var)
 
 
@@ -120,7 +119,7 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
         dates += _SERIAL_DATE.findall(text)
     if dates:
         notes.append(
-            f"{counted(len(dates), 'gene id')} like dates ({listing(dates, 4)}): a spreadsheet has probably rewritten "
+            f"Dates stand in for {counted(len(dates), 'gene id')} ({listing(dates, 4)}): a spreadsheet has probably rewritten "
             "symbols such as MARCH1 and SEPT2. They are kept as they are; export the table again to get them back."
         )
     names = pd.Index([name or "unnamed" for name in ids])

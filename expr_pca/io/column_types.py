@@ -14,6 +14,7 @@ _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/\d\d?/\d\d"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ](\d\d?:\d\d.*))?"
 )
+_DAY_ZERO = np.datetime64("1899-12-30")
 _ORDERS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d %b %Y", "%d %b %y", "%d %B %Y"]
 _ORDERS += ["%b %d %Y", "%B %d %Y"]
 
@@ -39,7 +40,7 @@ def _typed(name: str, column: pd.Series, notes: list[str], parse: bool, decimal:
 
 
 def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None) -> dict[str, object] | None:
-    if not all(map(is_number, texts)) or any(map(_ID_LIKE.fullmatch, texts)):
+    if not texts or not all(map(is_number, texts)) or any(map(_ID_LIKE.fullmatch, texts)):
         return None
     spelled = spelling(texts, ",", decimal)
     if isinstance(spelled, str):
@@ -52,10 +53,13 @@ def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None)
         numbers = spelled.numbers(texts)
     except ValueError:
         return None
-    spellings = {text for text in texts if not re.search(r"[.,]0+$", text)}
-    if len({spelled.number(text) for text in spellings}) < len(spellings):
+    fractions = numbers[numbers != np.rint(numbers)]
+    if len(np.unique(fractions)) < len(fractions):
         return None  # 1.1 and 1.10 are two labels
     is_whole = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53))
+    if is_whole and re.search(r"(?<![a-z])date|Date|DATE", name) and np.all((numbers > 32_000) & (numbers < 60_000)):
+        notes.append(f"Column {name!r} is taken as a spreadsheet's serial numbers of dates.")
+        return dict(zip(texts, map(str, _DAY_ZERO + numbers.astype("timedelta64[D]")), strict=True))
     return dict(zip(texts, (numbers.astype(np.int64) if is_whole else numbers).tolist(), strict=True))
 
 

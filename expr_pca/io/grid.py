@@ -57,7 +57,8 @@ def delimiter_of(path: Path) -> str:
 
     while len(sample) > 3 and sum(map(len, sample)) > 2**15:
         sample.pop()
-    dialect = Detector().detect("".join(line[: 2**15].strip() + "\n" for line in sample), delimiters=list(",; |"))
+    text = "".join(line[: 2**15].strip().replace("\0", "") + "\n" for line in sample)
+    dialect = Detector().detect(text, delimiters=list(",; |"))
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 

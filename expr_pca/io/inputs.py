@@ -3,6 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from anndata import AnnData
 
@@ -26,7 +27,7 @@ def checksums(adata: AnnData) -> list[dict[str, str | None]]:
     The checksum is None for a .zarr folder, a file over 1 GB, and a file that has changed since it was read.
     """
     record = slots.record(adata, "read") or {}
-    inputs = [entry if "sha256" in entry else entry | {"sha256": _sha256(entry)} for entry in record.get("inputs", [])]
+    inputs = [entry if "sha256" in entry else _hashed(entry) for entry in record.get("inputs", [])]
     if inputs:
         slots.set_record(adata, "read", record | {"inputs": inputs})
     return [{"path": entry["path"], "sha256": entry["sha256"]} for entry in inputs]
@@ -37,12 +38,12 @@ def described(path: Path) -> dict[str, object]:
     return {"path": str(path), "absolute": str(path.resolve()), "modified": path.stat().st_mtime_ns}
 
 
-def _sha256(entry: dict) -> str | None:
-    path = Path(entry["absolute"])
-    if not path.is_file() or path.stat().st_mtime_ns != entry["modified"] or path.stat().st_size > CHECKSUM_BYTES:
-        return None
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def _hashed(entry: dict[str, Any]) -> dict[str, Any]:
+    path, digest = Path(entry["absolute"]), None
+    if path.is_file() and path.stat().st_mtime_ns == entry["modified"] and path.stat().st_size <= CHECKSUM_BYTES:
+        with path.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return {"path": entry["path"], "absolute": entry["absolute"], "sha256": digest}
 
 
 def sidecar(path: Path) -> Path:

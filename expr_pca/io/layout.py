@@ -77,7 +77,7 @@ def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None
         raise InputError(f"{place} is not a matrix: it has no {lacking} ({place.unit} {header.line}).")
     names[0] = names[0].lstrip("# ")
     table = [grid.fitted(row, len(names), place) for row in body]
-    ids, annotation, numbers = roles(names, [list(column) for column in zip(*table, strict=True)], place)
+    ids, annotation, numbers = _roles(names, [list(column) for column in zip(*table, strict=True)], place)
     _check_header(names, numbers, place.at(header.line))
     n_labels = next((i for i, cells in enumerate(table[:-1]) if not _is_labels(cells, numbers)), len(table) - 1)
     values = spelling_of([cells[i] for cells in table[n_labels:] for i in numbers], place, delimiter, decimal)
@@ -95,13 +95,16 @@ def spelling_of(cells: list[str], place: Place, delimiter: str, decimal: str | N
     return found
 
 
-def roles(names: list[str], columns: list[list[str]], place: Place) -> tuple[int | None, list[int], list[int]]:
+def _roles(names: list[str], columns: list[list[str]], place: Place) -> tuple[int | None, list[int], list[int]]:
     """The id column, the annotation columns and the columns of values."""
+    if len(names) > 2 and not names[0] and not any(columns[0]):  # a margin
+        ids, annotation, numbers = _roles(names[1:], columns[1:], place)
+        return None if ids is None else ids + 1, [i + 1 for i in annotation], [i + 1 for i in numbers]
     texts = [i for i, name in enumerate(names) if is_annotation_name(name) or is_text(columns[i])]
     counter = is_unnamed(names[0]) and is_row_numbers(columns[0]) and 1 in texts and _is_key(names[1], columns[1])
     if 0 not in texts and not counter and (is_unnamed(names[0]) or _is_numeric_key(names, columns[0], texts)):
         texts.insert(0, 0)
-    numbers = [i for i in range(counter, len(names)) if i not in set(texts)]
+    numbers = sorted(set(range(counter, len(names))) - set(texts))
     if not numbers:
         raise InputError(
             f"{place} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers. "
@@ -136,7 +139,7 @@ def _check_header(names: list[str], numbers: list[int], where: str) -> None:
     samples = [names[i] for i in numbers]
     if not all(is_number(name) or name in MISSING for name in samples):
         return
-    if any(is_unnamed(name) or is_annotation_name(name) for name in names if name not in samples):
+    if any(is_unnamed(name) or is_annotation_name(name) for name in set(names) - set(samples)):
         return
     is_whole = len(samples) > 1 and all(name.isdecimal() and len(name) < 19 for name in samples)
     if not (is_whole and all(int(b) - int(a) == 1 for a, b in pairwise(samples))):

@@ -130,7 +130,7 @@ def _check_used(parsed: Parsed, request: Request, where: str) -> None:
     for option, (given, formats) in uses.items():
         if given and parsed.format not in formats:
             raise InputError(
-                f"{option}= / --{option} applies to {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
+                f"{option}= / --{option} is for {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
             )
 
 
@@ -161,7 +161,7 @@ def _oriented(
         is_perfect = key.match.quality == (len(parsed.obs), 0)
         if in_doubt and not is_perfect and len(parsed.var) <= 10 * max(len(sheet.table) for sheet in sheets):
             across = _best_key(sheets, parsed.var.index, sample_id)
-            flip = _share(across[1].match, len(parsed.var)) > _share(key.match, len(parsed.obs))
+            flip = _share(across[1].match, len(parsed.var)) > max(_share(key.match, len(parsed.obs)), (0.5, 0))
             sheet, key = across if flip else (sheet, key)
     if flip:
         notes.append(f"The sample sheet matches the {usual} of the matrix, so its genes are taken to be in {other}.")

@@ -61,8 +61,6 @@ def read_matrix(source: object, request: Request) -> Parsed:
     request.paths.append(path)
     if kind == "cls":
         raise InputError(f"{path} is a CLS file of class labels. Give it as samples= / --samples, beside the matrix.")
-    if kind == "workbook":
-        return table.read_cells(*workbook.chosen_sheet(path, request), request)
     if kind == "text" and (tool := per_sample.tool_of(path)):
         raise InputError(f"{path} is one sample's {tool} output. Give the folder that holds every sample's file.")
     readers = {
@@ -70,6 +68,7 @@ def read_matrix(source: object, request: Request) -> Parsed:
         "r": r_data.read_r,
         "geo": geo.read_series,
         "gct": gct.read_gct,
+        "workbook": table.read_workbook,
         "text": table.read_delimited,
     }
     return readers[kind](path, request)

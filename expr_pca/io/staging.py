@@ -27,9 +27,10 @@ def check_outputs(paths: Iterable[FilePath], *, inputs: Iterable[FilePath] = ())
 
 
 def _check_output(path: Path, sources: list[Path]) -> None:
+    real = path.resolve()
     for source in sources:
-        inside_store = source.suffix == ".zarr" and path.resolve().is_relative_to(source.resolve())
-        if inside_store or (path.exists() and path.samefile(source)):
+        inside_store = source.suffix == ".zarr" and real.is_relative_to(source.resolve())
+        if inside_store or (real.exists() and real.samefile(source)):
             raise InputError(f"Writing {path} would overwrite the input {source}. Choose another output.")
     if path.is_dir() and not any((path / name).is_file() for name in ("zarr.json", ".zgroup")):
         raise InputError(f"{path} is a folder. Name a file to write.")

@@ -14,7 +14,7 @@ import pyarrow.csv
 from expr_pca.core import parallel
 from expr_pca.core.types import Floats
 from expr_pca.io import grid
-from expr_pca.io.cells import MISSING, tidy
+from expr_pca.io.cells import MISSING, NotANumberError, is_number, tidy
 from expr_pca.io.files import check_fits, open_text
 from expr_pca.io.grid import Place, Row
 from expr_pca.io.layout import Layout
@@ -97,20 +97,14 @@ def _parse_rows(rows: Iterable[Row], layout: Layout, place: Place) -> _Piece:
 
 
 def _numbers(cells: list[str], layout: Layout, where: str) -> Floats:
-    values = np.empty(len(layout.numbers))
-    for j, i in enumerate(layout.numbers):
-        try:
-            values[j] = layout.spelling.number(cells[i])
-        except ValueError:
-            row = "" if layout.ids is None else f" ({cells[layout.ids][:40]!r})"
-            marks = " If the decimal mark was misjudged, name it with decimal= / --decimal." * any(
-                mark in cells[i] for mark in ".,"
-            )
-            raise InputError(
-                f"{where}{row}, column {layout.names[i]!r}: {cells[i][:40]!r} is not a number. "
-                f"Correct it, or leave the cell empty if the value is missing.{marks}"
-            ) from None
-    return values
+    try:
+        return layout.spelling.numbers([cells[i] for i in layout.numbers])
+    except NotANumberError as error:
+        column = layout.numbers[error.position]
+        row = "" if layout.ids is None else f" ({cells[layout.ids][:40]!r})"
+        is_spelling = is_number(tidy(cells[column]))
+        hint = " If the decimal mark was misjudged, name it with decimal= / --decimal." if is_spelling else ""
+        raise InputError(f"{where}{row}, column {layout.names[column]!r}: {error}{hint}") from None
 
 
 def _joined(pieces: Iterator[_Piece], layout: Layout, place: Place, format: str) -> Parsed:

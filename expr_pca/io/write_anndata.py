@@ -35,7 +35,7 @@ def write_h5ad(adata: AnnData, path: FilePath) -> None:
     check_anndata(adata)
     path = as_path(path)
     check_outputs([path], inputs=input_paths(adata))
-    small, matrices = _storable(adata)
+    small, layers = _storable(adata)
     single = (slots.record(adata, "read") or {}).get("dtype") == "float32"
     with staged(path.parent) as scratch, _created(scratch / path.name) as store:
         store.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
@@ -46,11 +46,11 @@ def write_h5ad(adata: AnnData, path: FilePath) -> None:
                 raise
             except Exception as error:
                 raise InputError(f"{path} cannot hold something in adata.{key} ({error}). Remove it.") from error
-        for key, x in matrices.items():
+        for group, key, x in [(store, "X", adata.X), *((store["layers"], *item) for item in layers.items())]:
             if is_lazy(x) and not is_sparse(x._meta):
-                _stream(store, key, x, np.dtype(np.float32) if single and x.dtype.kind == "f" else x.dtype)
-            else:
-                anndata.io.write_elem(store, key, x)
+                _stream(group, key, x, np.dtype(np.float32) if single and x.dtype.kind == "f" else x.dtype)
+            elif x is not None:
+                anndata.io.write_elem(group, key, x)
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def _created(path: Path) -> Iterator[Any]:
 
 
 def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
-    """The small parts and the matrices, by their keys in the file."""
+    """The small parts by their keys in the file, and the layers by theirs."""
     renamed: dict[str, str] = {}
 
     def keys(names: Any) -> list[str]:
@@ -87,18 +87,17 @@ def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
         return table(item) if isinstance(item, pd.DataFrame) else item
 
     small = {"obs": table(adata.obs), "var": table(adata.var)}
-    text = {
-        axis: [name for name, dtype in zip(frame, getattr(adata, axis).dtypes, strict=True) if dtype != "category"]
-        for axis, frame in small.items()
-    }
-    text = {axis: [name for name in names if small[axis][name].dtype == "category"] for axis, names in text.items()}
+    text = {axis: _made_categorical(getattr(adata, axis), frame) for axis, frame in small.items()}
     parts = {slot: nested(mapping(adata, slot)) for slot in MAPPINGS}
     own = AnnData(obs=pd.DataFrame(index=[]), uns=nested(dict(adata.uns)))
     if renamed or any(text.values()):
         slots.set_record(own, STORED_AS, {"names": renamed, "text": text})
-    matrices = {} if adata.X is None else {"X": adata.X}
-    matrices |= {f"layers/{name}": layer for name, layer in parts["layers"].items()}
-    return small | parts | {"layers": {}, "uns": dict(own.uns)}, matrices
+    return small | parts | {"layers": {}, "uns": dict(own.uns)}, parts["layers"]
+
+
+def _made_categorical(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    types = zip(after, before.dtypes, after.dtypes, strict=True)
+    return [name for name, old, new in types if old.name != "category" == new.name]
 
 
 def _column(column: pd.Series, index: pd.Index) -> pd.Series:
@@ -122,7 +121,7 @@ def _column(column: pd.Series, index: pd.Index) -> pd.Series:
 
 
 def _stream(store: Any, key: str, x: Matrix, dtype: np.dtype) -> None:
-    if isinstance(store, h5py.File):
+    if isinstance(store, h5py.Group):
         # Storage is contiguous unless the blocks cut across the rows.
         chunks = None if x.numblocks[1] == 1 else tuple(min(size, 512) for size in x.chunksize)
         target = store.create_dataset(key, shape=x.shape, dtype=dtype, chunks=chunks)

@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -162,9 +163,12 @@ def _as_text(delimiter: str, piece: pa.Table) -> tuple[memoryview, list[str]]:
     return memoryview(sink.getvalue()), escaped
 
 
-def _write_workbook(path: Path, names: list[str], pieces: Iterable[pa.Table], n_rows: int) -> None:
-    from datetime import datetime
+def _kept(text: str) -> str:
+    """A workbook's text needs no escape, but `read` would take a quote of its own for one."""
+    return escape(text) if text.startswith("'") else text
 
+
+def _write_workbook(path: Path, names: list[str], pieces: Iterable[pa.Table], n_rows: int) -> None:
     import xlsxwriter
 
     if n_rows >= _WORKSHEET[0] or len(names) > _WORKSHEET[1]:
@@ -175,12 +179,12 @@ def _write_workbook(path: Path, names: list[str], pieces: Iterable[pa.Table], n_
         sheet.freeze_panes(1, 1)
         sheet.set_column(0, 0, 20)
         for j, name in enumerate(names):
-            sheet.write_string(0, j, name, bold)
+            sheet.write_string(0, j, _kept(name), bold)
         rows = (row for piece in pieces for row in zip(*(column.to_pylist() for column in piece.columns), strict=True))
         for i, row in enumerate(rows, 1):
             for j, cell in enumerate(row):
                 if isinstance(cell, str) or cell in (np.inf, -np.inf):
                     if cell != "":
-                        sheet.write_string(i, j, str(cell))  # never a formula or a link
+                        sheet.write_string(i, j, _kept(str(cell)))  # never a formula or a link
                 elif cell is not None:
                     sheet.write(i, j, cell)

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +12,10 @@ import pandas as pd
 
 from expr_pca.core.types import Floats
 from expr_pca.io import files, grid, values
-from expr_pca.io.cells import Spelling, is_number, tidy
+from expr_pca.io.cells import MISSING, Spelling, is_number
 from expr_pca.io.checks import SUMMARY_ROWS
 from expr_pca.io.formats.transcripts import gene_counts, genes_in_names, genes_of
-from expr_pca.io.layout import Layout
+from expr_pca.io.layout import Layout, is_text, spelling_of
 from expr_pca.io.parsed import Parsed, Request, TableSource
 from expr_pca.messages import InputError, counted, listing
 
@@ -49,20 +48,23 @@ class _File:
 
 def tool_of(path: Path) -> str | None:
     """The tool that wrote a file, if it is one that never holds more than one sample."""
-    found = _recognised(path)
+    found = _recognised(path, ".")
     return found.tool if found and found.tool not in ("featureCounts", "count table") else None
 
 
-def _recognised(path: Path) -> _File | None:
-    delimiter = grid.delimiter_of(path)
-    rows = list(islice((row for row in grid.text_rows(path, delimiter) if not grid.is_comment(row)), 5))
-    if len(rows) < 2 or len(rows[0].cells) > 12:
+def _recognised(path: Path, decimal: str | None = None) -> _File | None:
+    place, delimiter = grid.Place(str(path)), grid.delimiter_of(path)
+    top, *body = grid.from_header(grid.top(grid.text_rows(path, delimiter)), place)
+    first = grid.full_header(top.cells, body)
+    if not body or not 2 <= len(first) <= 12:
         return None
-    first = [tidy(cell) for cell in rows[0].cells]
 
     def file(tool: str, ids: int, numbers: list[int], *, header: bool) -> _File:
-        names = first if header else [f"{i + 1}" for i in range(len(first))]
-        return _File(path, tool, Layout(names, rows[header].line, ids, [], numbers, Spelling(), []), delimiter)
+        names, rows = (first, body) if header else ([str(i + 1) for i in range(len(first))], [top, *body])
+        cells = [cell for row in rows for i, cell in enumerate(row.cells) if i in numbers]
+        is_as_written = delimiter == "\t" and tool in _COLUMNS and not any("," in cell for cell in cells)
+        spelling = Spelling() if is_as_written else spelling_of(cells, place, delimiter, decimal)
+        return _File(path, tool, Layout(names, rows[0].line, ids, [], numbers, spelling, []), delimiter)
 
     for tool, columns in _COLUMNS.items():
         if set(columns) <= set(first):
@@ -71,15 +73,12 @@ def _recognised(path: Path) -> _File | None:
         return file("STAR", 0, [1, 2, 3], header=False)
     if first[:2] == ["Geneid", "Chr"] and first[-2] == "Length":
         return file("featureCounts", 0, [len(first) - 1], header=True)
-    # An id, perhaps a symbol, and a count. A sample sheet of that shape is told from it by its length.
-    if len(first) in (2, 3) and all(_is_count_row(row.cells, len(first)) for row in rows[1:]):
-        has_header = not is_number(first[-1])
+    # An id, perhaps a symbol, and a count.
+    are_text = [is_text([cell for row in body for cell in row.cells[i : i + 1]]) for i in range(1, len(first))]
+    if are_text in ([False], [True, False]):
+        has_header = not is_number(first[-1]) and first[-1] not in MISSING
         return file("count table" if has_header else "HTSeq", 0, [len(first) - 1], header=has_header)
     return None
-
-
-def _is_count_row(cells: list[str], width: int) -> bool:
-    return len(cells) == width and is_number(tidy(cells[-1])) and not any(map(is_number, cells[1:-1]))
 
 
 def read_folder(
@@ -119,7 +118,7 @@ def _sample_files(folder: Path, request: Request) -> list[_File]:
     others: dict[Path, str] = {}
     for path in sorted(_candidates(folder), key=_natural):
         try:
-            found = _recognised(path)
+            found = _recognised(path, request.decimal)
         except InputError as error:  # an error only if it should have been a sample's file, below
             found, others[path] = None, str(error)
         if found is None:
@@ -129,8 +128,9 @@ def _sample_files(folder: Path, request: Request) -> list[_File]:
     if "RSEM" in by_tool:
         by_tool.pop("RSEM" if request.tx2gene is not None and "RSEM isoforms" in by_tool else "RSEM isoforms", None)
     for vague in ("count table", "HTSeq"):  # logs and sheets can have their shape
-        if len(by_tool) > 1 and len(by_tool.get(vague, [])) < max(map(len, by_tool.values())):
-            by_tool.pop(vague, None)
+        rivals = [found for tool, found in by_tool.items() if tool != vague]
+        if len(by_tool.get(vague, [])) <= max(map(len, rivals), default=0):
+            others |= {file.path: f"{file.path} is in another format." for file in by_tool.pop(vague, [])}
     if len(by_tool) != 1:
         holds = f"the output of several tools ({listing(by_tool)})" if by_tool else "no samples' files that are known"
         raise InputError(

@@ -13,12 +13,12 @@ from expr_pca.io.cells import as_text
 from expr_pca.io.files import check_fits, damaged, open_bytes
 from expr_pca.io.formats.r_objects import RValue
 from expr_pca.io.formats.table import read_frame
-from expr_pca.io.grid import Place
 from expr_pca.io.parsed import Parsed, Request, choose
 from expr_pca.messages import InputError, listing
 
 MAGIC = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
 _FORMAT = "R data"
+_BLOCK_BYTES = 2**24
 #: The member that holds the values in edgeR's and limma's lists, and the one that describes the samples.
 _LISTS = {"DGEList": ("counts", "samples"), "EList": ("E", "targets"), "EListRaw": ("E", "targets")}
 
@@ -29,10 +29,12 @@ def _objects(path: Path) -> Iterator[dict[str, RValue]]:
     import rdata
 
     with open_bytes(path) as stream:
-        data = bytearray()
-        while block := stream.read(2**24):
-            data += block
-            check_fits(path, len(data))
+        pieces: list[bytes] = []
+        while block := stream.read(_BLOCK_BYTES):
+            pieces.append(block)
+            check_fits(path, len(pieces) * _BLOCK_BYTES)
+    data = b"".join(pieces)
+    del pieces
     is_rda = data.startswith(b"RD")
     with damaged(path, "R data", Exception):
         with warnings.catch_warnings():
@@ -40,7 +42,7 @@ def _objects(path: Path) -> Iterator[dict[str, RValue]]:
             root = RValue(rdata.parser.parse_data(data, extension=".rda" if is_rda else ".rds").object)
         del data
         named = root.items() if is_rda else {path.name.partition(".")[0]: root}
-        objects = {}
+        objects: dict[str, RValue] = {}
         for name, value in named.items():
             if value.type == "VEC" and not value.classes:
                 objects |= {f"{name}${key}" if is_rda else key: member for key, member in value.items().items()}
@@ -79,7 +81,7 @@ def read_r(path: Path, request: Request) -> Parsed:
         if request.layer is not None:
             raise InputError(f"{where} is one matrix, with no assays to choose from. Leave out layer= / --layer.")
         if name in tables:
-            parsed = replace(read_frame(tables.pop(name), request, Place(where, "row")), format=_FORMAT)
+            parsed = replace(read_frame(tables.pop(name), request, where), format=_FORMAT)
         else:
             parsed = _matrix(value)
         return _with_companions(parsed, objects, tables, request)

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from expr_pca.io import grid, values
-from expr_pca.io.cells import Spelling, as_text
+from expr_pca.io.cells import NotANumberError, Spelling, as_text, is_number
+from expr_pca.io.formats import workbook
 from expr_pca.io.grid import Place, Row
-from expr_pca.io.layout import Layout, is_annotation_name, is_text, layout_of, roles
-from expr_pca.io.parsed import Parsed, Request
+from expr_pca.io.layout import Layout, is_annotation_name, is_id_name, is_text, layout_of
+from expr_pca.io.parsed import Parsed, Request, choose
 from expr_pca.messages import InputError, counted, listing
 
 _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
@@ -22,9 +23,27 @@ def read_delimited(path: Path, request: Request) -> Parsed:
     return _described(values.read_text(path, layout, delimiter, "delimited text"), layout, request)
 
 
-def read_cells(rows: list[Row], place: Place, request: Request) -> Parsed:
-    layout = layout_of(grid.top(rows), place, ",", request.decimal)  # a workbook's own numbers have a decimal point
+def read_workbook(path: Path, request: Request) -> Parsed:
+    """The worksheet that holds a matrix. Notes and a sample sheet may stand beside it."""
+    sheets = workbook.sheets(path)
+
+    likely = (
+        [name for name in sheets if _is_mostly_numbers(sheets[name])]
+        if request.select is None and len(sheets) > 1
+        else []
+    )
+    name = choose(likely or list(sheets), request.select, what="worksheet with data", where=path, option="select")
+    if len(sheets) > 1:
+        request.notes.append(f"The matrix is the worksheet {name!r} of {path.name}.")
+    rows, place = sheets[name], workbook.place_of(path, name)
+    layout = layout_of(grid.top(rows), place, "\t", request.decimal)
     return _described(values.read_rows(rows, layout, place, "workbook"), layout, request)
+
+
+def _is_mostly_numbers(rows: list[Row]) -> bool:
+    last = rows[len(rows) // 2 :][:20]
+    n_numbers = sum(is_number(cell) for row in last for cell in row.cells)
+    return n_numbers >= 2 * len(last) and 2 * n_numbers > sum(bool(cell) for row in last for cell in row.cells)
 
 
 def _described(parsed: Parsed, layout: Layout, request: Request) -> Parsed:
@@ -47,55 +66,50 @@ def _note_annotation(parsed: Parsed, request: Request) -> None:
         request.notes.append(f"{counted(n, 'column')} taken as annotation, not values: {listing(parsed.var.columns)}.")
 
 
-def read_frame(frame: pd.DataFrame, request: Request, place: Place = Place("The DataFrame", "row")) -> Parsed:  # noqa: B008
+def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame") -> Parsed:
     """The index holds the ids, unless it merely counts the rows and a column holds them."""
     if frame.empty:
-        raise InputError(f"{place} is empty ({frame.shape[0]} rows, {frame.shape[1]} columns).")
-    obs = _from_index(frame.columns)
-    var = _from_index(frame.index)
-    names = list(obs.index)
-    is_real = [dtype.kind in "fiu" for dtype in frame.dtypes]
-    if frame.index.name is None and frame.index.dtype.kind in "iu":
-        # Of a column of numbers, only the first can be ids.
-        tops = [[] if real and i else _texts(frame.iloc[:200, i]) for i, real in enumerate(is_real)]
-        ids, annotation, numbers = roles(names, tops, place)
-        if ids is not None and is_real[ids] and not is_annotation_name(names[ids]) and names[ids] != "Unnamed: 0":
-            ids, numbers = None, [ids, *numbers]
-        if ids is not None and not isinstance(frame.index, pd.RangeIndex) and is_annotation_name(names[ids]):
-            ids, annotation = (ids, annotation) if frame.index.max() < 2 * len(frame) else (None, [ids, *annotation])
-        if ids is not None:
-            var.index = pd.Index(_texts(frame.iloc[:, ids]), dtype=object)
-    else:
-        annotation = [
-            i
-            for i, name in enumerate(names)
-            if is_annotation_name(name) or (not is_real[i] and is_text(_texts(frame.iloc[:200, i])))
-        ]
-        numbers = sorted(set(range(len(names))) - set(annotation))
+        raise InputError(f"{name} is empty ({frame.shape[0]} rows, {frame.shape[1]} columns).")
+    obs, var = _from_index(frame.columns), _from_index(frame.index)
+    names = obs.index.tolist()
+    texts = [
+        i
+        for i, dtype in enumerate(frame.dtypes)
+        if is_annotation_name(names[i])
+        or names[i] == "Unnamed: 0"
+        or (dtype.kind not in "fiu" and is_text(_texts(frame.iloc[:200, i])))
+    ]
+    numbers = sorted(set(range(len(names))) - set(texts))
     if not numbers:
-        raise InputError(f"{place} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers.")
-    var = pd.concat([var, frame.iloc[:, annotation].set_axis(var.index)], axis=1) if annotation else var
+        raise InputError(f"{name} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers.")
+    if _counts_rows(frame.index):
+        keys = [i for i in texts if is_id_name(names[i]) or frame.dtypes.iloc[i].kind not in "fiu" or i == 0]
+        for ids in sorted(keys, key=lambda i: not is_id_name(names[i]) and names[i] != "Unnamed: 0")[:1]:
+            var.index = pd.Index(_texts(frame.iloc[:, ids]), dtype=object)
+            texts.remove(ids)
+    var = pd.concat([var, frame.iloc[:, texts].set_axis(var.index)], axis=1) if texts else var
     body = frame if len(numbers) == len(names) else frame.iloc[:, numbers]
-    parsed = Parsed("DataFrame", numeric(body.set_axis(var.index), place).T, obs.iloc[numbers], var)
+    parsed = Parsed("DataFrame", numeric(body, var.index, name).T, obs.iloc[numbers], var)
     _note_annotation(parsed, request)
     return parsed
 
 
-def numeric(frame: pd.DataFrame, place: Place) -> np.ndarray:
+def _counts_rows(index: pd.Index) -> bool:
+    """Whether an index is row numbers, perhaps filtered, and not ids that are numbers (Entrez)."""
+    return index.name is None and index.dtype.kind in "iu" and index.max() < 10 * len(index)
+
+
+def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> np.ndarray:
     """A frame's values, without a copy if they are plain numbers of one type."""
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes):
         return frame.to_numpy()
-    x, spelling = np.empty(frame.shape, order="F"), Spelling()
-    for j, (name, column) in enumerate(frame.items()):
-        if column.dtype.kind in "fiu":
-            x[:, j] = column.to_numpy(dtype=np.float64, na_value=np.nan)
-            continue
-        for i, text in enumerate(_texts(column)):
-            try:
-                x[i, j] = spelling.number(text)
-            except ValueError:
-                where = f"{place}, row {frame.index[i]!r}, column {name!r}"
-                raise InputError(f"{where}: {text[:40]!r} is not a number. Correct it, or make it missing.") from None
+    x = np.empty(frame.shape, order="F")
+    for j, (name, column) in enumerate(frame.infer_objects().items()):
+        try:
+            is_real = column.dtype.kind in "fiu"
+            x[:, j] = column.to_numpy(np.float64, na_value=np.nan) if is_real else Spelling().numbers(_texts(column))
+        except NotANumberError as error:
+            raise InputError(f"{place}, row {rows[error.position]!r}, column {name!r}: {error}") from None
     return x
 
 

@@ -2,12 +2,13 @@
 
 import re
 import zipfile
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from expr_pca.io.cells import as_text
 from expr_pca.io.files import check_fits, check_unpacked, damaged, magic
 from expr_pca.io.grid import Place, Row
-from expr_pca.io.parsed import Request, choose
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"')
@@ -30,20 +31,27 @@ def sheets(path: Path) -> dict[str, list[Row]]:
     with damaged(path, "a workbook", Exception), path.open("rb") as stream:
         _check_size(path)
         book = CalamineWorkbook.from_filelike(stream)
-        found = {}
-        for sheet in book.sheets_metadata:
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-                cells = book.get_sheet_by_name(sheet.name)
-                first = (cells.start or (0, 0))[0] + 1
-                rows = (Row(i, [as_text(cell) for cell in row]) for i, row in enumerate(cells.to_python(), first))
-                found[sheet.name] = [row for row in rows if any(map(str.strip, row.cells))]
+        has_merges = not _is_open_document(path)
+        found = {
+            sheet.name: _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=has_merges), has_merges)
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        }
     return {name: rows for name, rows in found.items() if rows}
 
 
-def chosen_sheet(path: Path, request: Request) -> tuple[list[Row], Place]:
-    found = sheets(path)
-    name = choose(list(found), request.select, what="worksheet with data", where=path, option="select")
-    return found[name], place_of(path, name)
+def _is_open_document(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and (zipfile.Path(path) / "content.xml").exists()
+
+
+def _rows(sheet: Any, has_merges: bool) -> list[Row]:
+    top, left = sheet.start or (0, 0)
+    cells = [[as_text(cell) for cell in row] for row in sheet.to_python()]
+    for (first, column), (last, _) in sheet.merged_cell_ranges if has_merges else []:
+        if first >= top and column >= left:  # a label merged down a column holds for each of its rows
+            for above, row in pairwise(cells[first - top : last - top + 1]):
+                row[column - left : column - left + 1] = above[column - left : column - left + 1]
+    return [Row(line, row) for line, row in enumerate(cells, top + 1) if any(map(str.strip, row))]
 
 
 def place_of(path: Path, sheet: str) -> Place:
