@@ -57,7 +57,7 @@ def apply_correction(
     table = _by_gene(table, learned_from.var_names, new.var_names)
     unwanted = np.hstack([_coded(new, column, complete=True) for column in coding["remove"]])
     _check_estimable(new, unwanted, np.array(coding["inestimable"]))
-    notes = []
+    notes: list[str] = []
     if made["method"] == "combat":
         fitted = Combat.from_table(table, unwanted.shape[1])
         protected, notes = _protected(new, coding["keep"], unwanted @ np.array(coding["typical"]))

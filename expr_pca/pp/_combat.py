@@ -57,14 +57,14 @@ def combat(
     removal = correcting.removal_of(adata, correcting.one_batch(batch, "ComBat"), keep)
     (column,) = removal.remove
     position = None if reference is None else _position(column, str(reference).strip())
-    notes = []
+    notes = correcting.imbalance(removal)
     if (lone := lone_levels(column)) and not mean_only:
         notes.append(
             f"Batch {listing(lone)} of {column.name!r} holds one sample and so has no variance. ComBat adjusted only "
             "the means, and left the variances of all batches unadjusted. To adjust them, leave such samples out "
             "(exclude= / --exclude)."
         )
-        warnings.warn(notes[0], StudyWarning, stacklevel=2)
+        warnings.warn(notes[-1], StudyWarning, stacklevel=2)
     mean_only = bool(mean_only or lone)
     fitted = model.learn(x, removal, reference=position, mean_only=mean_only)
     options = {"reference": None if reference is None else str(reference).strip(), "mean_only": mean_only}

@@ -6,7 +6,7 @@ from anndata import AnnData
 from expr_pca.core import blocks
 from expr_pca.core.batch import combat_seq as model
 from expr_pca.core.batch.removal import lone_levels
-from expr_pca.core.types import Floats, Matrix
+from expr_pca.core.types import Ints, Matrix
 from expr_pca.core.values import recognise
 from expr_pca.messages import InputError, listing
 from expr_pca.study import correcting, slots
@@ -14,7 +14,7 @@ from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_anndata, in_memory, matrix
 
 #: No gene has this many reads, and whole numbers far beyond it are not exact in floating point.
-_MAX_COUNT = 1e12
+_MAX_COUNT = 1e11
 
 
 def combat_seq(
@@ -75,7 +75,7 @@ def combat_seq(
         correcting.origin_of(adata, "combat-seq", removal, batch, layer, values="counts"),
         left,
         "with too few reads in some batch to estimate its effect",
-        notes=["Estimated counts were rounded to whole numbers for ComBat-seq."] if rounded else [],
+        notes=correcting.imbalance(removal) + ["Estimated counts were rounded to whole numbers."] * rounded,
         copy=copy,
     )
 
@@ -83,7 +83,7 @@ def combat_seq(
 def _check_counts(adata: AnnData, x: Matrix, layer: str | None) -> bool:
     """Refuse what is not counts, and say whether any is fractional."""
 
-    def faults(tile: blocks.Tile) -> tuple[Floats, Floats]:
+    def faults(tile: blocks.Tile) -> tuple[Ints, Ints]:
         y = tile.values
         return (~((y >= 0) & (y < _MAX_COUNT))).sum(axis=1), (y != np.rint(y)).sum(axis=1)
 

@@ -50,7 +50,7 @@ def remove_batch_effect(
     correcting.check_layers(adata, layer, key_added)
     removal = correcting.removal_of(adata, batch, keep, covariates)
     effects = linear_correction.learn(x, removal)
-    notes = [
+    notes = correcting.imbalance(removal) + [
         f"In {column.name!r}, {listing(lone)} holds one sample: all that sets it apart is taken for batch and removed."
         for column in removal.remove
         if (lone := lone_levels(column))

@@ -4,13 +4,13 @@ An origin is plain data: `method` (a key of `METHODS`), the columns in `batch`, 
 layer (None for X), and the method's options. `numeric_batch` lists the batch columns that hold numbers.
 """
 
-import keyword
 from typing import Any, TypeAlias
 
 import numpy as np
 from anndata import AnnData
 
 from expr_pca.core.blocks import dense, is_lazy
+from expr_pca.core.linear.formula import quote
 from expr_pca.core.types import Matrix
 from expr_pca.messages import listing
 from expr_pca.study import slots
@@ -61,13 +61,9 @@ def describe(made: Origin) -> str:
 def one_step_formula(made: Origin) -> str:
     """The model of the uncorrected data that allows for what the correction removed."""
     numeric = made.get("numeric_batch", [])
-    batch = [f"C({_quoted(name)})" if name in numeric else _quoted(name) for name in made.get("batch", [])]
-    keep = [_quoted(name) for name in made.get("keep", [])] or ["<phenotype>"]
-    return "~ " + " + ".join([*keep, *batch, *(_quoted(name) for name in made.get("covariates", []))])
-
-
-def _quoted(name: str) -> str:
-    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+    batch = [f"factor({quote(name)})" if name in numeric else quote(name) for name in made.get("batch", [])]
+    keep = [quote(name) for name in made.get("keep", [])] or ["<phenotype>"]
+    return "~ " + " + ".join([*keep, *batch, *(quote(name) for name in made.get("covariates", []))])
 
 
 def _held(adata: AnnData, name: str) -> Matrix | None:

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.core.batch.anova import check_width
+from expr_pca.core.batch.audit import compare
 from expr_pca.core.batch.removal import Removal
+from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.types import Floats, Mask, Matrix
 from expr_pca.messages import InputError, counted, listing
@@ -17,7 +20,8 @@ from expr_pca.study.corrected import UNADJUSTED, Origin, describe, origin, set_o
 from expr_pca.study.matrix import check_orientation
 
 _LEARNED = "learned_corrections"
-_MAX_COLUMNS = 1000
+#: A design that inflates the variance of a comparison more than this is nearly confounded.
+_MAX_INFLATION = 4
 
 
 def check_layers(adata: AnnData, layer: str | None, key_added: str) -> None:
@@ -50,10 +54,7 @@ def removal_of(adata: AnnData, batch: Columns, keep: Columns, covariates: Column
         if reason := columns.why_untestable(column):
             raise InputError(f"Column {column.name!r} cannot be corrected for: {reason}.")
     protect = columns.covariates(adata, kept)
-    if (width := sum(len(column.levels or [0]) for column in remove + protect)) > _MAX_COLUMNS:
-        raise InputError(
-            f"{listing(named)} have {width:,} levels in all, and the limit is {_MAX_COLUMNS:,}. Merge or drop some."
-        )
+    check_width(remove + protect, adata.n_obs)
     removal = Removal(tuple(sorted(remove, key=lambda column: not column.is_factor)), tuple(protect))
     if removal.is_confounded:
         raise InputError(_confounding(removal))
@@ -92,11 +93,20 @@ def _confounding(removal: Removal) -> str:
 
 
 def _crosstab(rows: Covariate, across: Covariate) -> str:
-    labels = [
-        pd.Series(pd.Categorical.from_codes(column.values, pd.Index(column.levels or ())), name=column.name)
-        for column in (rows, across)
+    down, along = (pd.Index(column.levels or (), name=column.name) for column in (rows, across))
+    return pd.DataFrame(cross_table(rows, across), down, along).to_string(max_rows=12, max_cols=12)
+
+
+def imbalance(removal: Removal) -> list[str]:
+    """A note on each protected column that is nearly confounded with the batches."""
+    varying = tuple(column for column in removal.keep if np.ptp(column.values) > 0)
+    batches = tuple(column for column in removal.remove if column.is_factor)
+    return [
+        f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), so "
+        "its groups will look further apart in the corrected data than they are. ep.tl.audit_correction says how much."
+        for audit in compare(TypedRoles(phenotypes=varying, batches=batches))
+        if audit.inflation.max() > _MAX_INFLATION
     ]
-    return pd.crosstab(labels[0], labels[1]).to_string(max_rows=12, max_cols=12)
 
 
 def origin_of(
@@ -143,7 +153,7 @@ def store(
     if unadjusted.any():
         slots.say(
             target,
-            f"Left unadjusted, wholly or in some batch: {counted(unadjusted.sum(), 'gene')} {why}: "
+            f"Left unadjusted, wholly or in some batch: {counted(int(unadjusted.sum()), 'gene')} {why}: "
             f"{listing(adata.var_names[unadjusted])}. var[{UNADJUSTED.format(key)!r}] marks them.",
         )
     return target if copy else None

@@ -1,7 +1,6 @@
 """Did a correction work, and at what price?"""
 
 from dataclasses import dataclass
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from expr_pca.core.batch import correction_audit as audit
 from expr_pca.core.batch import correction_wording as wording
 from expr_pca.core.batch.removal import Removal
 from expr_pca.core.findings import Finding
-from expr_pca.core.linear.fit import LinearFit, least_squares
 from expr_pca.core.normalize import expressed, sample_totals
 from expr_pca.core.svd import decompose
 from expr_pca.core.types import Floats, Ints, Matrix
@@ -22,6 +20,7 @@ from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import Origin, describe, one_step_formula, origin
 from expr_pca.study.matrix import expression, matrix
 from expr_pca.study.options import whole_number
+from expr_pca.tl._display import Shown
 
 _MAX_SAMPLES = 2000
 #: Past this many values the audit uses evenly spaced genes; and it always does when it relearns the correction.
@@ -41,7 +40,7 @@ _PHENOTYPE_FIGURES = [
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CorrectionAudit:
+class CorrectionAudit(Shown):
     """What a correction removed, kept and invented."""
 
     origin: Origin
@@ -70,12 +69,8 @@ class CorrectionAudit:
     comparison: str
     findings: tuple[Finding, ...]
 
-    def __repr__(self) -> str:
-        return "\n".join([f"Audit of {self.description}", *map(str, self.findings)])
-
-    def _repr_html_(self) -> str:
-        items = "".join(f"<li>{escape(str(finding))}</li>" for finding in self.findings)
-        return f"<p>Audit of {escape(self.description)}</p><ul>{items}</ul>{self.shares.round(3).to_html()}"
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        return [f"Audit of {self.description}", *map(str, self.findings)], self.shares
 
 
 def audit_correction(
@@ -105,27 +100,10 @@ def audit_correction(
     x, model = _uncorrected(adata, made), model.take(samples)
     genes, sizes = _genes(x, made, len(samples))
     raw, adjusted = (_excerpt(values, samples, genes) for values in (x, corrected))
-    levels = model.remove[0].levels or ()
-    trial = audit.Trial(
-        np.ascontiguousarray(raw[:, _spaced(len(genes), _TRIAL_GENES[made["method"]])]),
-        model,
-        len(made["keep"]),
-        made["method"],
-        reference=levels.index(made["reference"]) if made.get("reference") in levels else None,
-        mean_only=made.get("mean_only", False),
-        sizes=None if sizes is None else sizes[samples],
-    )
+    trial = _trial(raw, model, made, None if sizes is None else sizes[samples])
     before, after = trial.logged(raw), trial.logged(adjusted)
-    fits = [least_squares(values, model.design) for values in (before, after)]
-    effects = _effects(model, fits[0], least_squares(after, model.protected)) if judged else {}
-
-    effort = 3 if len(samples) < _SMALL_STUDY else 1
-    left = pd.DataFrame(audit.held_out(trial, 2 * effort, rng).T, list(model.slices), ["before", "held_out"])
-    left = left.iloc[len(judged) :]
-    noise = audit.shuffled(trial, 10 * effort, rng) if effects else np.empty((0, 2, 2))
-    figures = {name: [*_agreement(*effects[name]), *noise[judged.index(name)].ravel()] for name in effects}
-    phenotypes = pd.DataFrame.from_dict(figures, orient="index", columns=_PHENOTYPE_FIGURES, dtype=float)
-
+    effects = audit.effects(before, after, model) if judged else []
+    left, phenotypes = _resampled(trial, effects, rng)
     formula = one_step_formula({**made, "keep": judged})
     pcas = [decompose(values, _COMPONENTS)[0] for values in (before, after)]
     scores = [pd.DataFrame(pca.scores, adata.obs_names[samples], pca.names) for pca in pcas]
@@ -141,12 +119,12 @@ def audit_correction(
         scores_after=scores[1],
         ratio_before=pcas[0].ratio,
         ratio_after=pcas[1].ratio,
-        shares=_shares(model, fits),
+        shares=_shares(model, before, after),
         batch_left=left,
         phenotype=phenotypes,
         effects=first,
         comparison=comparison,
-        findings=_findings(left, phenotypes, made, formula),
+        findings=_findings(left, phenotypes, made, formula, len(samples)),
     )
 
 
@@ -204,44 +182,53 @@ def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
     return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
 
 
-def _shares(model: Removal, fits: list[LinearFit]) -> pd.DataFrame:
-    before, after = (np.maximum(excess, 0) / total for excess, _, total in (audit.shares(fit, model) for fit in fits))
+def _trial(raw: Floats, model: Removal, made: Origin, sizes: Floats | None) -> audit.Trial:
+    levels = model.remove[0].levels or ()
+    return audit.Trial(
+        raw.take(_spaced(raw.shape[1], _TRIAL_GENES[made["method"]]), axis=1),
+        model,
+        len(made["keep"]),
+        made["method"],
+        reference=levels.index(made["reference"]) if made.get("reference") in levels else None,
+        mean_only=made.get("mean_only", False),
+        sizes=sizes,
+    )
+
+
+def _resampled(
+    trial: audit.Trial, effects: list[tuple[Floats, Floats]], rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables `batch_left` and `phenotype`."""
+    effort = 3 if len(trial.x) < _SMALL_STUDY else 1
+    removed = [column.name for column in trial.model.remove]
+    left = pd.DataFrame(audit.held_out(trial, 2 * effort, rng), removed, ["before", "held_out"])
+    noise = audit.shuffled(trial, 10 * effort, rng) if effects else np.empty(0)
+    figures = {
+        column.name: [*audit.agreement(*pair), *shuffled.ravel()]
+        for column, pair, shuffled in zip(trial.model.keep, effects, noise, strict=True)
+    }
+    phenotypes = pd.DataFrame.from_dict(figures, orient="index", columns=_PHENOTYPE_FIGURES, dtype=float)
+    return left, phenotypes.dropna(subset="slope")  # a constant column has no effects
+
+
+def _shares(model: Removal, before: Floats, after: Floats) -> pd.DataFrame:
+    first, second = ([term.share for term in audit.terms(x, model.columns)] for x in (before, after))
     roles = ["kept"] * len(model.keep) + ["removed"] * len(model.remove)
-    return pd.DataFrame({"role": roles, "before": before, "after": after}, index=list(model.slices))
-
-
-def _effects(model: Removal, one_step: LinearFit, naive: LinearFit) -> dict[str, tuple[Floats, Floats]]:
-    """For each judged column that can be estimated, genes × df of its effects in both fits."""
-    found = {}
-    for column in model.keep:
-        first, second = (
-            fit.contrasts(np.eye(len(fit.basis.lengths))[:, model.slices[column.name]])[0] for fit in (one_step, naive)
-        )
-        if np.count_nonzero(np.isfinite(first + second)) > 1:
-            found[column.name] = first, second
-    return found
-
-
-def _agreement(one_step: Floats, corrected: Floats) -> tuple[float, float]:
-    """The slope and the correlation, both through zero."""
-    known = np.isfinite(one_step + corrected)
-    a, b = one_step[known], corrected[known]
-    return float(a @ b / (a @ a)), float(a @ b / np.sqrt((a @ a) * (b @ b)))
+    return pd.DataFrame({"role": roles, "before": first, "after": second}, [column.name for column in model.columns])
 
 
 def _first_comparison(
-    model: Removal, effects: dict[str, tuple[Floats, Floats]], genes: pd.Index
+    model: Removal, effects: list[tuple[Floats, Floats]], genes: pd.Index
 ) -> tuple[str, pd.DataFrame]:
-    for column in model.keep:
-        if column.name in effects:
-            one_step, corrected = effects[column.name]
+    for column, (one_step, corrected) in zip(model.keep, effects, strict=True):
+        if np.isfinite(one_step).any():
             name = f"{column.name}: {column.levels[1]} vs {column.levels[0]}" if column.levels else column.name
             return name, pd.DataFrame({"one_step": one_step[:, 0], "corrected": corrected[:, 0]}, index=genes)
     return "", pd.DataFrame(columns=["one_step", "corrected"], dtype=float)
 
 
-def _findings(left: pd.DataFrame, phenotypes: pd.DataFrame, made: Origin, formula: str) -> tuple[Finding, ...]:
-    found = [wording.batch_left(str(name), row.to_dict()) for name, row in left.iterrows()]
+def _findings(left: pd.DataFrame, phenotypes: pd.DataFrame, made: Origin, formula: str, n: int) -> tuple[Finding, ...]:
+    found = [wording.batch_left(str(name), row.to_dict(), n) for name, row in left.iterrows()]
     for name, row in phenotypes.iterrows():
         found.append(wording.effects_kept(str(name), row.to_dict(), name in made["keep"]))
         found.append(wording.invented(str(name), row.to_dict(), formula))

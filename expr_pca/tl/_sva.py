@@ -73,7 +73,7 @@ def sva(
     if adata.n_obs > _MAX_SAMPLES:
         raise InputError(f"SVA takes at most {_MAX_SAMPLES:,} samples, not {adata.n_obs:,}. Use leading components.")
     earlier = _earlier_variables(adata)
-    design, adjusted_for = (_design(adata, model, layer, earlier) for model in (formula, null))
+    design, adjusted_for = (_design(adata, model, earlier) for model in (formula, null))
     rank = _checked_rank(design, adjusted_for, formula, null)
     most = min(adata.n_obs - rank, adata.n_vars) - 1
     if most < 1:
@@ -84,7 +84,15 @@ def sva(
     k = None if n_sv is None else whole_number("n_sv", n_sv, 0, most, "the model must keep a residual df")
     x = surrogates.completed(x.tocsc() if blocks.is_sparse(x) else x, design)
     k = min(surrogates.count(x, design, seed), most) if k is None else k
-    vectors = surrogates.estimate(x, design, adjusted_for, k) if k else np.empty((adata.n_obs, 0))
+    vectors, reweighted = surrogates.estimate(x, design, adjusted_for, k) if k else (np.empty((adata.n_obs, 0)), True)
+    if not reweighted:
+        warnings.warn(
+            f"No genes clearly follow the surrogate variables rather than {formula!r}, so these are only the leading "
+            "components of its residuals. They leave its effects as they are, and make its p-values too small. Prefer "
+            "a model without them, or with the recorded batches.",
+            StudyWarning,
+            stacklevel=2,
+        )
     names = [f"SV{number}" for number in range(1, k + 1)]
     result = SurrogateVariables(pd.DataFrame(vectors, adata.obs_names, names), " + ".join([formula.strip(), *names]))
     _warn_of_overlap(design, adjusted_for, vectors, formula)
@@ -105,10 +113,10 @@ def _earlier_variables(adata: AnnData) -> list[str]:
     return present
 
 
-def _design(adata: AnnData, formula: str, layer: str | None, earlier: list[str]) -> Floats:
+def _design(adata: AnnData, formula: str, earlier: list[str]) -> Floats:
     """The model's columns, always with an intercept."""
-    design = build_design(adata, formula, layer=layer)
-    if used := [column.name for column in design.covariates if column.name in earlier]:
+    design = build_design(adata, formula)
+    if used := [variable.column for variable in design.variables if variable.column in earlier]:
         raise InputError(f"{formula!r} uses {listing(used)}, which SVA is about to replace. Leave them out.")
     return np.column_stack([np.ones(adata.n_obs), design.matrix])
 

@@ -11,7 +11,8 @@ from expr_pca.core.batch.removal import JointFit, Removal, fit_jointly, tile_pro
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 from expr_pca.messages import InputError
 
-_TOLERANCE = 1e-6
+#: The relative change at which the posterior iteration stops; with this one the results are sva's to rounding.
+_TOLERANCE = 1e-4
 _MAX_STEPS = 500
 #: A standardised variance below this is rounding error.
 _NO_VARIANCE = 1e-12
@@ -46,13 +47,16 @@ class Combat:
 
         def adjust(tile: blocks.Tile) -> Floats:
             out = tile_product(tile, batches, offset)
-            out += tile.values
-            if rescales:  # as a change to y, so that a scale of 1 leaves it exactly as it is
-                change = tile_product(tile, protected, coefficients)
-                np.subtract(tile.values, change, out=change)
-                change *= tile_product(tile, batches, stretch)
-                out += change
-            return out
+            if not rescales:
+                return np.add(out, tile.values, out=out)
+            # Arranged so that a scale of 1 leaves a value exactly as it is, and an infinite one stays infinite.
+            factor = tile_product(tile, batches, stretch)
+            part = tile_product(tile, protected, coefficients)
+            part *= factor
+            out -= part
+            factor += 1
+            factor *= tile.values
+            return np.add(out, factor, out=out)
 
         return blocks.transform(adjust, x)
 
@@ -144,9 +148,11 @@ def _posterior(estimate: Floats, rss: Floats, n: Floats, mean_only: bool) -> tup
     df = n + 2 * (shape - 1)
     floor, gain, precision = (rss + 2 * typical * (shape - 1)) / df, n / df, prior_variance * n
     spread = np.where(n > 1, rss / np.maximum(n - 1, 1), typical) + _NO_VARIANCE
+    location = estimate
     for _ in range(_MAX_STEPS):
         shrunk_by = excess * spread / (precision + spread)
-        previous, spread = spread, floor + gain * shrunk_by**2
-        if np.abs(previous / spread - 1).max() < _TOLERANCE:
+        previous, location, spread = (spread, location), estimate - shrunk_by, floor + gain * shrunk_by**2
+        pairs = zip(previous, (spread, location), strict=True)
+        if all((np.abs(new - old) <= _TOLERANCE * np.abs(old)).all() for old, new in pairs):
             break
-    return estimate - shrunk_by, spread
+    return location, spread

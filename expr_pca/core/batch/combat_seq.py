@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from expr_pca.core import blocks
 from expr_pca.core.batch import negative_binomial as nb
 from expr_pca.core.batch.removal import Removal
-from expr_pca.core.linear.basis import Basis, orthonormal
-from expr_pca.core.types import Floats, Mask, Matrix
+from expr_pca.core.linear.basis import Basis
+from expr_pca.core.types import Floats, Ints, Mask, Matrix
 
 #: A count above this quantile is an outlier, and stays as it is.
 _OUTLIER = 1 - 1e-4
 #: A batch effect whose standard error (natural log) exceeds this rests on zeros alone, and could be any size.
 _UNDETERMINED = 10.0
 #: No count may grow to more than this many times the largest that its gene had.
-_MAX_GROWTH = 100
+_MAX_GROWTH = 10
+#: Means are held within this factor of 1, so that their quantiles are whole numbers in floating point.
+_MEAN_RANGE = 1e12
 _TILE_CELLS = 2**16
 
 
@@ -37,12 +40,13 @@ class CombatSeq:
 
         def adjust(tile: blocks.Tile) -> Mask:
             y, shift, dispersion = np.rint(tile.values), self.shift[tile.cols], self.dispersion[tile.cols]
-            mean = np.exp(design @ self.coefficients[tile.cols].T + np.log(sizes)[:, None])
+            log_mean = design @ self.coefficients[tile.cols].T + np.log(sizes)[:, None]
             left = np.isnan(shift[:, 0])
             rows, genes = np.nonzero((y > 1) & ~left)  # 0 and 1 stay as they are
-            below = nb.cdf(y[rows, genes] - 1, mean[rows, genes], dispersion[genes, batch[rows]])
-            rows, genes, below = (values[below <= _OUTLIER] for values in (rows, genes, below))
-            free_mean = mean[rows, genes] * np.exp(-shift[genes, batch[rows]])
+            below = nb.cdf(y[rows, genes] - 1, _mean(log_mean[rows, genes]), dispersion[genes, batch[rows]])
+            usual = below <= _OUTLIER
+            rows, genes, below = rows[usual], genes[usual], below[usual]
+            free_mean = _mean(log_mean[rows, genes] - shift[genes, batch[rows]])
             adjusted = y.copy()
             adjusted[rows, genes] = 1 + nb.quantile(below, free_mean, dispersion.mean(axis=1)[genes])
             left |= adjusted.max(axis=0) > _MAX_GROWTH * y.max(axis=0)
@@ -50,6 +54,10 @@ class CombatSeq:
             return left
 
         return out, blocks.per_gene(adjust, counts, cells=_TILE_CELLS)
+
+
+def _mean(log_mean: Floats) -> Floats:
+    return np.exp(log_mean.clip(-np.log(_MEAN_RANGE), np.log(_MEAN_RANGE)))
 
 
 def library_sizes(counts: Matrix, removal: Removal) -> Floats:
@@ -67,28 +75,46 @@ def learn(counts: Matrix, removal: Removal, sizes: Floats) -> CombatSeq:
     offset = np.log(sizes)
     reads = _batch_reads(counts, removal)
     seen = (reads > 0).all(axis=1)  # a batch with no reads of a gene has no distribution to map from
-    batches = []
-    for batch, members in enumerate(removal.unwanted.T):
-        rows = np.flatnonzero(members)
-        model = nb.Model(_dispersion_design(removal.protected[rows]), offset[rows])
-        sampled = nb.representative(np.where(seen, reads[:, batch], 0))
-        batches.append((rows, model, model.common_dispersion(np.rint(blocks.dense(counts[:, sampled][rows])))))
+    batches = [
+        _Batch.of(counts, np.flatnonzero(members), np.where(seen, batch_reads, 0), removal.protected, offset)
+        for members, batch_reads in zip(removal.unwanted.T, reads.T, strict=True)
+    ]
     fit = partial(_fit_tile, removal, nb.Model(removal.basis.q, offset), batches, seen)
     return CombatSeq(*blocks.per_gene(fit, counts, cells=_TILE_CELLS * min(len(batches), 4)))
 
 
-def _dispersion_design(protected: Floats) -> Floats:
-    """As in sva, a batch's dispersion allows for the protected columns only if that batch alone can fit them all."""
-    n, p = protected.shape
-    return orthonormal(protected) if n > p and Basis.of(protected).rank == p else np.ones((n, 1))
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """How one batch's dispersions are estimated.
+
+    As in sva, a batch too small or too uniform to fit all the protected columns gets one dispersion for all genes,
+    estimated without those columns.
+    """
+
+    rows: Ints
+    common: float
+    model: nb.Model | None
+
+    @classmethod
+    def of(cls, counts: Matrix, rows: Ints, reads: Floats, protected: Floats, offset: Floats) -> Self:
+        basis = Basis.of(protected[rows])
+        fits_all = len(rows) > basis.rank == protected.shape[1]
+        model = nb.Model(basis.q if fits_all else np.ones((len(rows), 1)), offset[rows])
+        common = model.common_dispersion(np.rint(blocks.dense(counts[:, nb.representative(reads)][rows])))
+        return cls(rows, common, model if fits_all else None)
+
+    def dispersions(self, counts: Floats) -> Floats:
+        if self.model is None:
+            return np.full(counts.shape[1], self.common)
+        return self.model.gene_dispersions(counts[self.rows], self.common)
 
 
 def _fit_tile(
-    removal: Removal, model: nb.Model, batches: list[tuple[np.ndarray, nb.Model, float]], seen: Mask, tile: blocks.Tile
+    removal: Removal, model: nb.Model, batches: list[_Batch], seen: Mask, tile: blocks.Tile
 ) -> tuple[Floats, ...]:
     n_batches, fitted = len(batches), seen[tile.cols]
     y = np.rint(tile.values[:, fitted])
-    dispersion = np.array([within.gene_dispersions(y[rows], common) for rows, within, common in batches])
+    dispersion = np.array([batch.dispersions(y) for batch in batches])
     each = dispersion[removal.remove[0].values]
     effects = model.fit(y, each)
     # Columns × batches: each batch less the mean of all, weighted by their sizes.

@@ -1,14 +1,15 @@
 """What a correction does to samples that it has not seen, and to a phenotype that means nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from expr_pca.core.batch import combat, combat_seq, linear_correction
+from expr_pca.core.batch.anova import Anova, Term
 from expr_pca.core.batch.removal import Removal
-from expr_pca.core.linear.fit import LinearFit, least_squares
-from expr_pca.core.linear.pvalues import f_upper
+from expr_pca.core.covariate import Covariate
+from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.normalize import log_cpm, tmm
 from expr_pca.core.types import Floats, Ints, Mask
 
@@ -50,33 +51,32 @@ class Trial:
         return linear_correction.apply(unseen, unwanted, linear_correction.learn(seen, part))
 
 
-def shares(fit: LinearFit, model: Removal, variance: Floats | None = None) -> tuple[Floats, Floats, float]:
-    """For each column, its sum of squares beyond chance given the others and whether it has any df; and the total.
-
-    Chance is judged by each gene's residual `variance`, by default that of the fit.
-    """
-    variance = fit.variance if variance is None else variance
-    tests = [fit.extra_ss(columns) for columns in model.slices.values()]
-    excess = np.array([np.nansum(ss - df * variance) for ss, df in tests])
-    whole = fit.rss + fit.extra_ss(slice(1, None))[0]
-    return excess, np.array([df.any() for _, df in tests]), float(whole[~np.isnan(variance)].sum())
+def terms(x: Floats, tested: Sequence[Covariate], others: Sequence[Covariate] = ()) -> list[Term]:
+    """What each tested column adds to the rest of them and the others."""
+    model = [*tested, *others]
+    anova = Anova(x, model)
+    return [anova.term([column], [other for other in model if other is not column]) for column in tested]
 
 
 def held_out(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
-    """2 × columns: each column's share of the variance in held-out samples, before and after correction.
+    """Removed columns × 2: each one's share of the variance in held-out samples, before and after correction.
 
     Batches are compared within one held-out set at a time. Pooled over folds, their errors would cancel.
     Both shares are of the uncorrected variance; they are NaN if the study is too small to split.
     """
     model, everyone = trial.model, np.ones(len(trial.x), dtype=bool)
     before = trial.logged(trial.x)
-    noise = [least_squares(x, model.design).variance for x in (before, trial.corrected(everyone, everyone))]
-    excess, total = np.zeros((2, len(model.slices))), np.zeros(len(model.slices))
+    # A held-out set is too small to say what chance gives, so each gene's error variance comes from all samples.
+    noise = [
+        terms(x, model.remove, model.keep)[0].error_variance for x in (before, trial.corrected(everyone, everyone))
+    ]
+    excess, total = np.zeros((len(model.remove), 2)), np.zeros((len(model.remove), 1))
     for test in _splits(model, repeats, 1 if trial.method == "linear" else 2, rng):
-        raw, testable, variation = shares(least_squares(before[test], model.design[test]), model, noise[0])
-        left, _, _ = shares(least_squares(trial.corrected(~test, test), model.design[test]), model, noise[1])
-        excess += [raw, left]
-        total += testable * variation
+        part = model.take(test)
+        raw, left = (terms(x, part.remove, part.keep) for x in (before[test], trial.corrected(~test, test)))
+        for i, pair in enumerate(zip(raw, left, strict=True)):
+            excess[i] += [np.nansum(term.ss - term.df * variance) for term, variance in zip(pair, noise, strict=True)]
+            total[i] += raw[i].total[(raw[i].df > 0) & ~np.isnan(noise[0])].sum()
     return np.maximum(excess, 0) / np.where(total > 0, total, np.nan)
 
 
@@ -112,8 +112,8 @@ def shuffled(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
         if model.is_confounded:
             continue
         after = replace(trial, model=model).corrected(everyone, everyone)
-        fits = least_squares(before, model.design), least_squares(after, model.protected)
-        results.append([[_separation(fit, model.slices[column.name]) for fit in fits] for column in model.keep])
+        pairs = zip(terms(before, model.keep, model.remove), terms(after, model.keep), strict=True)
+        results.append([[_separation(term) for term in pair] for pair in pairs])
     return np.mean(results, axis=0) if results else np.full((len(trial.model.keep), 2, 2), np.nan)
 
 
@@ -127,11 +127,29 @@ def _strata(model: Removal) -> Ints:
     return strata
 
 
-def _separation(fit: LinearFit, columns: slice) -> tuple[float, float]:
-    ss, df = fit.extra_ss(columns)
-    tested = (df > 0) & (fit.rss > 0)
+def _separation(term: Term) -> tuple[float, float]:
+    _, p = term.f_test()
+    tested = ~np.isnan(p)
     if not tested.any():
         return np.nan, np.nan
-    ss, df, rss, residual_df = (values[tested] for values in (ss, df, fit.rss, fit.df))
-    significant = f_upper(ss / df / (rss / residual_df), df, residual_df) < _ALPHA
-    return float(ss.sum() / (ss + rss).sum()), float(significant.mean())
+    return float(term.ss[tested].sum() / (term.ss + term.error_ss)[tested].sum()), float(np.mean(p[tested] < _ALPHA))
+
+
+def effects(before: Floats, after: Floats, model: Removal) -> list[tuple[Floats, Floats]]:
+    """For each judged column, genes × df of its effects: in the one-step fit, and in a fit of the corrected data."""
+    fits = least_squares(before, model.design), least_squares(after, model.protected)
+    n = model.protected.shape[1]
+    edges = np.cumsum([column.columns().shape[1] for column in model.keep])[:-1]
+    one_step, corrected = (
+        np.split(fit.contrasts(np.eye(len(fit.basis.lengths), n)[:, 1:])[0], edges, axis=1) for fit in fits
+    )
+    return list(zip(one_step, corrected, strict=True))
+
+
+def agreement(one_step: Floats, corrected: Floats) -> tuple[float, float]:
+    """The slope and the correlation of two sets of effects, both through zero."""
+    known = np.isfinite(one_step + corrected)
+    a, b = one_step[known], corrected[known]
+    if not (a.any() and b.any()):
+        return np.nan, np.nan
+    return float(a @ b / (a @ a)), float(a @ b / np.sqrt((a @ a) * (b @ b)))

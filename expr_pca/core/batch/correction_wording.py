@@ -8,9 +8,11 @@ from expr_pca.core.findings import Finding, Severity
 
 #: A share of the variance too small to speak of.
 _NEGLIGIBLE = 0.01
+#: With fewer samples, a third of them is too few to pass or fail a correction on.
+_ENOUGH_SAMPLES = 12
 
 
-def batch_left(column: str, figures: Mapping[str, float]) -> Finding:
+def batch_left(column: str, figures: Mapping[str, float], n_samples: int) -> Finding:
     before, left = figures["before"], figures["held_out"]
     severity: Severity = "note"
     if np.isnan(left):
@@ -24,7 +26,9 @@ def batch_left(column: str, figures: Mapping[str, float]) -> Finding:
             f"variance in the other third, against {before:.1%} uncorrected. (On the samples that a correction learned "
             "from, batch is near zero by construction.)"
         )
-        if left <= max(before / 3, _NEGLIGIBLE):
+        if n_samples < _ENOUGH_SAMPLES:
+            step = f"With {n_samples} samples, these figures are rough."
+        elif left <= max(before / 3, _NEGLIGIBLE):
             severity, step = "ok", ""
         elif left * 2 / 3 < before:  # the error of a correction learned on all samples is about this much smaller
             step = "Part remains, since few samples estimate each batch. Treat fine structure in plots with caution."

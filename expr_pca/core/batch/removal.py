@@ -24,6 +24,10 @@ class Removal:
     def n_samples(self) -> int:
         return len(self.remove[0].values)
 
+    @property
+    def columns(self) -> tuple[Covariate, ...]:
+        return (*self.keep, *self.remove)
+
     @cached_property
     def unwanted(self) -> Floats:
         """Samples × columns: an indicator for every level of each factor, and each number less its mean."""
@@ -42,14 +46,6 @@ class Removal:
     @cached_property
     def design(self) -> Floats:
         return np.hstack([self.protected, self.unwanted])
-
-    @cached_property
-    def slices(self) -> dict[str, slice]:
-        """Where each protected column, then each unwanted one, lies in `design`."""
-        widths = {c.name: len(c.levels) - 1 if c.levels else 1 for c in self.keep}
-        widths |= {c.name: len(c.levels) if c.levels else 1 for c in self.remove}
-        edges = 1 + np.cumsum([0, *widths.values()])
-        return {name: slice(start, stop) for name, start, stop in zip(widths, edges, edges[1:], strict=False)}
 
     @cached_property
     def basis(self) -> Basis:

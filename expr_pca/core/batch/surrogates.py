@@ -62,15 +62,16 @@ def count(x: Matrix, design: Floats, seed: int) -> int:
     return int(np.count_nonzero(np.maximum.accumulate(p) <= _LEVEL))
 
 
-def estimate(x: Matrix, design: Floats, null: Floats, k: int) -> Floats:
+def estimate(x: Matrix, design: Floats, null: Floats, k: int) -> tuple[Floats, bool]:
     """Samples × k unit vectors: the leading components of the genes that they affect and the model does not.
 
-    `null` holds the columns that are only adjusted for, and lies within `design`.
+    `null` holds the columns that are only adjusted for, and lies within `design`. Where no such genes can be found
+    the vectors are the residuals' own components, and the flag returned with them is False.
     """
     fit = least_squares(x, design)
     gram = blocks.total(lambda tile: _gram(_residuals(fit, tile)), x, split="genes")
     vectors = _leading(gram, k)
-    varies = fit.rss > 0
+    varies, reweighted = fit.rss > 0, False
     for _ in range(_ITERATIONS):
         # Orthonormal axes in three runs: the null model, what the surrogates add, and what the rest then adds.
         axes = [orthonormal(null)]
@@ -85,8 +86,8 @@ def estimate(x: Matrix, design: Floats, null: Floats, k: int) -> Floats:
         weights = (1 - hidden) * _chance_of_no_effect(*by_model, nested.rss, nested.df, varies)
         if np.count_nonzero(weights) < k:  # too few such genes to improve on what there is
             break
-        vectors = _leading(_weighted_gram(x, fit.mean, weights), k)
-    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)])
+        vectors, reweighted = _leading(_weighted_gram(x, fit.mean, weights), k), True
+    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)]), reweighted
 
 
 def local_fdr(p: Floats) -> Floats:
