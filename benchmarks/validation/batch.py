@@ -76,6 +76,13 @@ def nested(sizes):
     return scenario
 
 
+def uneven_subjects(rng, batch):
+    subjects = cells([2, 6], [2, 6]).assign(subject=range(16))
+    rows = np.repeat(np.arange(16), np.where(subjects["batch"] == "b0", 1, 4))
+    obs = subjects.iloc[rows].reset_index(drop=True).rename(index=str)
+    return study(rng, obs, 0.5 * noise(rng, 16)[rows] + noise(rng, len(rows)), batch=batch), {"block": "subject"}
+
+
 def crossover(rng, batch):
     """Each subject has a sample of each group and in each batch; eight have them one way round, four the other."""
     obs = cells([8, 4], [0, 0]).assign(subject=[f"p{i}" for i in range(12)])
@@ -120,6 +127,7 @@ SCENARIOS = {
     "a second, unbalanced biological factor": second_factor,
     "an innocent column that overlaps the real batch": innocent,
     "subjects of 1 to 4 samples nested in batch": nested([1, 2, 4]),
+    "subjects of 1 sample in one batch and 4 in the other": uneven_subjects,
     "subjects that cross batches": crossover,
     "a numeric covariate that differs by batch": age,
     "6 samples in 3 groups of unequal variance": plain([1, 1], [1, 1], [1, 1], spread=3),

@@ -1,9 +1,9 @@
 """What a design allows a test of batch to do: which units carry the evidence, and which of them may trade places."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from scipy import special
@@ -31,13 +31,15 @@ class Units:
 
     kind: Literal["samples", "subjects", "within"] = "samples"
     subjects: Groups | None = None
+    #: Multiplies subjects' means (subjects × 1).
+    scale: Floats | float = 1.0
 
     def of(self, values: Floats) -> Floats:
         """Units × k from samples × k; missing for all of a subject if for one of its samples."""
         if self.subjects is None:
             return values
         means = self.subjects.sums(values) / np.bincount(self.subjects.codes)[:, None]
-        result = means if self.kind == "subjects" else values - means[self.subjects.codes]
+        result = means * self.scale if self.kind == "subjects" else values - means[self.subjects.codes]
         return np.where(np.abs(result) < 1e-11 * np.fmax.reduce(np.abs(values)), 0.0, result)
 
     def labels(self, column: Covariate) -> Ints:
@@ -45,7 +47,9 @@ class Units:
         values = column.values
         if self.kind == "subjects":  # a random number a level makes the mean a fingerprint of the subject's levels
             distinct, codes = np.unique(values, return_inverse=True)
-            values = self.of(np.random.default_rng(0).random(len(distinct))[codes, None])[:, 0].round(11)
+            values = (
+                replace(self, scale=1.0).of(np.random.default_rng(0).random(len(distinct))[codes, None])[:, 0].round(11)
+            )
         return np.unique(values, return_inverse=True)[1]
 
 
@@ -63,22 +67,37 @@ class Layout:
     contrast: Floats
 
     @classmethod
-    def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> "Layout":
-        columns, design = indicators(tested), additive_design(given, len(tested[0].values))
-
-        def among(units: Units) -> "Layout":
-            batch, rest = units.of(columns), orthonormal(units.of(design))
-            added = batch - rest @ (rest.T @ batch)
-            contrast = added @ whitener(added.T @ added, np.sum(columns**2, axis=0).max())
-            return cls(units, tuple(tested), tuple(given), batch, rest, contrast)
-
-        plain = among(Units())
-        if block is None or n_levels(block) == len(design):
+    def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> Self:
+        plain = cls._among(Units(), tested, given)
+        if block is None or n_levels(block) == len(block.values):
             return plain
-        within = among(Units("within", Groups(block.values)))
+        within = cls._among(Units("within", Groups(block.values)), tested, given)
         if within.error_df > 0 and np.sum((within.contrast.T @ plain.contrast) ** 2) > _WITHIN_SUBJECTS * plain.df:
             return within
-        return among(Units("subjects", within.units.subjects))
+        return cls._among(Units("subjects", within.units.subjects), tested, given)
+
+    @classmethod
+    def _among(cls, units: Units, tested: Sequence[Covariate], given: Sequence[Covariate]) -> Self:
+        columns = indicators(tested)
+        batch, rest = units.of(columns), orthonormal(units.of(additive_design(given, len(columns))))
+        added = batch - rest @ (rest.T @ batch)
+        contrast = added @ whitener(added.T @ added, np.sum(columns**2, axis=0).max())
+        return cls(units, tuple(tested), tuple(given), batch, rest, contrast)
+
+    def weighted(self, factor: Floats) -> Self:
+        """The layout with subjects' means scaled to one variance, as estimated from samples × k residuals.
+
+        A mean of more samples varies less, so unweighted means could not trade places.
+        """
+        subjects = self.units.subjects
+        if self.units.kind != "subjects" or subjects is None or np.ptp(sizes := np.bincount(subjects.codes)) == 0:
+            return self
+        within = np.sum(Units("within", subjects).of(factor) ** 2) / (len(factor) - len(sizes))
+        among = np.sum(self.residuals(factor) ** 2) / self.residual_df
+        variances = max(among - within * np.mean(1 / sizes), 0) + within / sizes
+        scale = np.sqrt(variances.min() / variances)[:, None]
+        layout = self._among(replace(self.units, scale=scale), self.tested, self.given)
+        return replace(layout, batch=layout.contrast)  # weighted indicators would gain a df by being permuted
 
     @property
     def df(self) -> int:

@@ -55,17 +55,12 @@ class Permutations:
         self.whitener = whitener(self.gram - inside @ inside.T, self.gram.max())
 
     def prepare(self, residuals: Floats) -> Floats:
-        """A factor of K without the samples' own variances."""
-        n = len(residuals)
-        if n <= _SMALL:
-            gram = residuals @ residuals.T
-            projector = self.layout.project(np.eye(n))
-            variances = _own_variances(gram, projector)
-            return self.layout.project(square_root(gram + (projector * (variances.max() - variances)) @ projector))
-        squares = np.einsum("ik,ik->i", residuals, residuals)
-        real = squares > TOLERANCE * squares.mean()
-        scale = np.sqrt(np.divide(squares.mean(), squares, out=np.zeros(n), where=real))
-        return self.layout.project(residuals * scale[:, None])
+        """A factor of K without the samples' own variances, if there are few enough to solve for."""
+        if len(residuals) > _SMALL:
+            return residuals
+        gram, projector = residuals @ residuals.T, self.layout.project(np.eye(len(residuals)))
+        variances = _own_variances(gram, projector)
+        return self.layout.project(square_root(gram + (projector * (variances.max() - variances)) @ projector))
 
     def observed(self, factor: Floats) -> float:
         return float(self._statistics(factor, np.arange(len(factor))[None])[0])
@@ -133,6 +128,8 @@ class Trial:
     """The test of one layout on a factor (samples × k) of the residuals, as one of `n_tests`."""
 
     def __init__(self, layout: Layout, factor: Floats, *, n_tests: int, seed: int) -> None:
+        small = len(layout.rest) <= _SMALL
+        layout = layout.weighted(factor) if small else layout
         self._layout, self._level, self._seed = layout, ALPHA / n_tests, seed
         self._scheme = _scheme(layout, self._level)
         fewest = max(_FEWEST_DRAWS, round(2 / self._level) - 1)
@@ -140,7 +137,8 @@ class Trial:
         # Very many samples have power to spare, and trade some for time.
         if (affordable := max(int(_WORK / self._most / len(factor)), _FEWEST_COLUMNS)) < factor.shape[1]:
             factor = factor @ sketcher(np.ones(factor.shape[1]), affordable, seed)
-        self._data = self._scheme.prepare(layout.residuals(factor))
+        residuals = layout.residuals(factor)
+        self._data = self._scheme.prepare(residuals) if small else layout.project(_equalised(residuals))
         self._variance = float(np.einsum("ik,ik->", factor, factor)) / (len(factor) - layout.rest.shape[1])
 
     def run(self) -> Resampled:
@@ -163,8 +161,7 @@ class Trial:
         shifts = indicators(self._layout.tested)
         shifts -= shifts.mean(axis=0)
         shifts *= np.sqrt(LARGE_EFFECT / (1 - LARGE_EFFECT) * self._variance * len(shifts) / np.sum(shifts**2))
-        effect = self._layout.residuals(shifts)
-        effect = self._scheme.prepare(effect) if len(effect) <= _SMALL else effect
+        effect = self._scheme.prepare(self._layout.residuals(shifts))
         noise, planted = self._some_draws(self._data), self._some_draws(effect)
         critical = np.quantile(noise + planted, 1 - self._level, method="higher")
         return float(np.mean(noise + self._scheme.observed(effect) > critical + TOLERANCE * self._variance))
@@ -211,6 +208,13 @@ def _axes(model: Floats, members: np.ndarray) -> Floats:
     axes = np.zeros((len(members), free.shape[1]))
     axes[members] = np.linalg.qr(free @ (free.T @ np.random.default_rng(0).standard_normal(free.shape)))[0]
     return axes
+
+
+def _equalised(rows: Floats) -> Floats:
+    """Rows of one length, with the same sum of squares."""
+    squares = np.einsum("ik,ik->i", rows, rows)
+    real = squares > TOLERANCE * squares.mean()
+    return rows * np.sqrt(np.divide(squares.mean(), squares, out=np.zeros(len(rows)), where=real))[:, None]
 
 
 def _own_variances(gram: Floats, projector: Floats) -> Floats:
