@@ -42,7 +42,7 @@ class PageData:
         )
         flagged = adata.obs_names.get_indexer(names)  # the most distant first, as figures name only a few
         #: The samples that figures show.
-        self.shown = _subsample(adata.n_obs, flagged[:_MAX_FLAGGED], analysis.seed)
+        self.shown = _subsample(analysis, flagged[:_MAX_FLAGGED])
         self._flagged = np.searchsorted(self.shown, flagged[np.isin(flagged, self.shown)])
         #: Every sample's name, cut to fit in a figure.
         self.labels = pd.Series(distinguished(adata.obs_names, 16), adata.obs_names)
@@ -109,8 +109,12 @@ class PageData:
 
     def _column(self, column: Covariate) -> dict[str, Any]:
         values = np.where(column.known, column.values, np.nan)[self.shown]
-        # Float32 would round a date such as 20240131, so a sheet's quantities go as they are.
-        written = packed(values) if column.is_factor else [None if np.isnan(v) else v for v in values.tolist()]
+        # Float32 would round a date such as 20240131, so a sheet's quantities go as plain numbers.
+        written = (
+            packed(values)
+            if column.is_factor
+            else [None if np.isnan(v) else float(f"{v:.8g}") for v in values.tolist()]
+        )
         labels = distinguished(column.levels[: len(palette.LEVELS)], 28) if column.levels else None
         return {
             "name": column.name,
@@ -121,9 +125,12 @@ class PageData:
         }
 
 
-def _subsample(n_samples: int, needed: Ints, seed: int) -> Ints:
-    priority = np.random.default_rng(seed).random(n_samples)
-    priority[needed] = -1
+def _subsample(analysis: Analysis, flagged: Ints) -> Ints:
+    samples = analysis.adata.obs_names
+    priority = np.random.default_rng(analysis.seed).random(len(samples))
+    if analysis.correction is not None:  # a random subset too, and the only samples that have corrected scores
+        priority[samples.get_indexer(analysis.correction.scores_after.index)] = -1
+    priority[flagged] = -2
     return np.sort(np.argsort(priority, kind="stable")[:MAX_SAMPLES])
 
 

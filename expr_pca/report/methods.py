@@ -34,6 +34,9 @@ def _software(analysis: Analysis) -> Iterator[str]:
         f"{expr_pca.__version__} (Python {platform.python_version()}, NumPy {np.__version__}, "
         f"SciPy {scipy.__version__}; random seed {analysis.seed})"
     )
+    for count, found, names in (note.partition(" excluded: ") for note in analysis.notes):
+        if found:
+            yield f"This leaves out {count}: {names}"
 
 
 def _values(analysis: Analysis) -> Iterator[str]:

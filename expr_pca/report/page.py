@@ -19,7 +19,7 @@ from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
 
 #: In the order in which they run.
-_SCRIPTS = ("canvas.js", "tables.js", "figures.js")
+_SCRIPTS = ("canvas.js", "tables.js", "samples.js", "figures.js")
 _SIGNS = {"info": "·", "ok": "✓", "note": "i", "warning": "!", "critical": "✕"}
 _VALUES = {"counts": "counts, as log-CPM", "linear": "unlogged, then logged", "log": "log scale"}
 #: Further findings are folded away, unless they are warnings or worse.

@@ -128,7 +128,7 @@ def bars(shares: pd.Series | pd.DataFrame, color: str = palette.MAIN) -> Callabl
 def shaded(text: str, depth: float, *, strong: bool = False, hint: str = "") -> Cell:
     """A cell of a map, from white at depth 0 to dark blue at 1."""
     depth = 0 if math.isnan(depth) else depth
-    kind = "number" + " dark" * bool(depth > 0.72) + " strong" * bool(strong)
+    kind = "number" + " dark" * bool(depth > 0.68) + " strong" * bool(strong)
     return Cell(text, kind, f"background:rgb(0 84 147/{depth:.2f})" if depth else "", hint)
 
 

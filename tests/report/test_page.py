@@ -5,6 +5,7 @@ import hashlib
 import html
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -116,6 +117,14 @@ def test_many_samples_are_thinned_but_flagged_ones_stay(long_names, monkeypatch)
     assert "tree" not in [figure["kind"] for figure in data["figures"]]  # its leaves are all the samples
 
 
+def test_thinning_keeps_the_samples_that_the_correction_was_judged_on(usual, monkeypatch):
+    monkeypatch.setattr(page_data, "MAX_SAMPLES", 8)
+    audit = usual.correction
+    some = replace(audit, scores_before=audit.scores_before.iloc[::3], scores_after=audit.scores_after.iloc[::3])
+    after = embedded(render(replace(usual, correction=some)))["scores"][2]["scores"][0]
+    np.testing.assert_allclose(after, some.scores_after["PC1"], rtol=1e-6)
+
+
 def test_many_genes_are_cut_to_the_top_ones_but_all_are_in_the_histogram(usual, monkeypatch):
     monkeypatch.setattr(genes, "_MAX_GENES", 40)
     page = render(usual)
@@ -144,6 +153,7 @@ def test_methods_give_versions_parameters_and_checksums_but_no_folder(tmp_path):
     result = ep.qc(counts, sheet, phenotype="group", batch="lane", scale=True, n_top_genes=100, seed=7, exclude="s3")
     paragraph, test = methods(result), result.batches["lane"]
     expected = [f"expr-pca {ep.__version__}", f"NumPy {np.__version__}", "seed 7", "11 samples", "TMM", "voom"]
+    expected += ["leaves out 1 sample: 's3'."]
     expected += ["100 most variable genes", "unit variance", f"{test.n_draws:,} {test.method}s", "~ group + lane"]
     expected += [f"{path.name} (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()})" for path in (counts, sheet)]
     assert [phrase for phrase in expected if phrase not in paragraph] == []

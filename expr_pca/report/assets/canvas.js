@@ -1,10 +1,16 @@
 // The page's data, and what every figure is drawn with: axes, marks, labels and the pointer's tip.
 // Users' text enters the page through `append` only, never as markup.
 
-// Arrays of numbers come as {f32: base64}.
-const DATA = JSON.parse(document.getElementById("data").textContent, (_, value) =>
-  value?.f32 === undefined ? value : new Float32Array(Uint8Array.from(atob(value.f32), (c) => c.charCodeAt(0)).buffer),
-);
+/** Arrays of numbers come as {f32: base64}. */
+function unpack(_, value) {
+  if (value?.f32 === undefined) return value;
+  const text = atob(value.f32);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Float32Array(bytes.buffer);
+}
+
+const DATA = JSON.parse(document.getElementById("data").textContent, unpack);
 const PALETTE = DATA.palette;
 
 function fill(node, attributes, children) {
@@ -74,7 +80,10 @@ class Plot {
   constructor({ wide, height = wide ? 270 : 330, below = 0, x, y }) {
     const [width, foot] = [wide ? 900 : 440, x.ticks?.length === 0 ? 26 : 42];
     Object.assign(this, { left: 56, right: width - 10, top: 10, bottom: height - foot, targets: [], taken: [] });
-    const scale = ([low, high], from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
+    const scale =
+      ([low, high], from, to) =>
+      (value) =>
+        from + ((value - low) / (high - low)) * (to - from);
     this.x = scale(x.domain, this.left, this.right);
     this.y = scale(y.domain, this.bottom, this.top);
     const label = `${y.label} against ${x.label}`;
@@ -129,7 +138,7 @@ class Plot {
       const [x, y, look] = [this.x(xs[i]), this.y(ys[i]), style(i)];
       if (!Number.isFinite(x + y)) continue;
       this.targets.push([x, y, () => describe(i)]);
-      const cell = `${Math.round(x / 1.5)} ${Math.round(y / 1.5)}`;
+      const cell = 1000 * Math.round(x / 1.5) + Math.round(y / 1.5);
       if (covered.get(cell) !== look) group.append(mark(look, x, y, radius));
       covered.set(cell, look);
     }
@@ -144,7 +153,10 @@ class Plot {
   label(text, xValue, yValue) {
     const [x, y] = [this.x(xValue), this.y(yValue)];
     const width = 6.2 * text.length;
-    const spots = [4, -7, 15].flatMap((dy) => [[x + 10, y + dy], [x - 10 - width, y + dy]]);
+    const spots = [4, -7, 15].flatMap((dy) => [
+      [x + 10, y + dy],
+      [x - 10 - width, y + dy],
+    ]);
     const clear = ([a, b]) => this.taken.every(([c, d, w]) => a > c + w || a + width < c || Math.abs(b - d) >= 11);
     const inside = ([a, b]) => a > this.left && a + width < this.right && b > this.top && b < this.bottom;
     const spot = spots.find((spot) => inside(spot) && clear(spot));

@@ -1,74 +1,6 @@
 // The kinds of figure. Each takes its spec from the page's data and gives the nodes to show.
 
-const SAMPLES = DATA.samples;
-for (const column of SAMPLES.columns) column.values = Float64Array.from(column.values, (value) => value ?? NaN);
-/** The samples that figures name: all of a small study, or else the first few that are flagged. */
-const NAMED = SAMPLES.names.length <= 12 ? range(SAMPLES.names.length) : SAMPLES.flagged.slice(0, 4);
 const SHARE_AXIS = { domain: [0, 1.02], format: (share) => `${plain(100 * share)}%` };
-const MAIN = { color: PALETTE.main };
-const MUTED = { color: PALETTE.missing };
-
-function ramp(share) {
-  const position = share * (PALETTE.ramp.length - 1);
-  const i = Math.min(Math.floor(position), PALETTE.ramp.length - 2);
-  const channel = (k, at) => parseInt(PALETTE.ramp[k].slice(at, at + 2), 16);
-  const mixed = [1, 3, 5].map((at) => channel(i, at) + (position - i) * (channel(i + 1, at) - channel(i, at)));
-  return `rgb(${mixed.map(Math.round)})`;
-}
-
-/** How samples look when coloured by a column (its position, or null), and the legend that says so. */
-function colouring(position) {
-  const column = SAMPLES.columns[position];
-  if (!column) return { style: () => MAIN, key: "" };
-  const { name, values, levels, labels } = column;
-  const missing = values.some(Number.isNaN) ? [[swatch(MUTED), "missing"]] : [];
-  if (levels) {
-    const look = (level) => PALETTE.levels[level % PALETTE.levels.length];
-    const entries = labels.map((label, i) => [swatch(look(i)), label, levels[i]]);
-    const more = levels.length - entries.length;
-    if (more) entries.push(["", `and ${more} more, which repeat these marks`]);
-    return { style: (i) => look(values[i]) ?? MUTED, key: legend([...entries, ...missing], name) };
-  }
-  const [low, high] = extent(values, 0);
-  const bar = html("i", { class: "ramp", style: `background: linear-gradient(to right, ${PALETTE.ramp})` });
-  return {
-    style: (i) => (Number.isNaN(values[i]) ? MUTED : { color: ramp((values[i] - low) / (high - low)) }),
-    key: legend([["", plain(low, 3)], [bar, plain(high, 3)], ...missing], name),
-  };
-}
-
-/** A sample's name and its values in the study's own columns, and in the one that colours it. */
-function aboutSample(i, colour) {
-  const shown = SAMPLES.columns.filter((column, position) => column.role || position === colour);
-  const text = ({ values, levels }) => (Number.isNaN(values[i]) ? "missing" : (levels?.[values[i]] ?? plain(values[i], 8)));
-  return [SAMPLES.names[i], ...shown.map((column) => `${column.name}: ${text(column)}`)];
-}
-
-/** Ring the flagged samples, and write the names. */
-function nameSamples(plot, xs, ys) {
-  const drawn = (i) => Number.isFinite(xs[i] + ys[i]);
-  for (const i of SAMPLES.flagged.filter(drawn)) plot.ring(plot.x(xs[i]), plot.y(ys[i]));
-  const named = NAMED.filter(drawn);
-  for (const i of named) plot.reserve(xs[i], ys[i]);
-  for (const i of named) plot.label(SAMPLES.labels[i], xs[i], ys[i]);
-}
-
-/** The samples along an axis, sorted by a column if one is given. */
-function lineUp(position) {
-  const [column, order] = [SAMPLES.columns[position], range(SAMPLES.names.length)];
-  if (column) order.sort((a, b) => column.values[a] - column.values[b]);
-  const label = column ? `Samples, by ${shorten(column.name, 44)}` : "Samples, in the order of the matrix";
-  const margin = 0.6 + order.length / 150;
-  return { order, axis: { domain: [-margin, order.length - 1 + margin], label, ticks: [] } };
-}
-
-/** The height that the samples' names take under a wide plot; 0 if they are too many to write. */
-const NAMES_HEIGHT = SAMPLES.labels.length > 72 ? 0 : 6 + 6.2 * Math.max(...SAMPLES.labels.map((label) => label.length));
-
-function namesBelow(plot, order, y) {
-  if (!NAMES_HEIGHT) return;
-  order.forEach((i, at) => plot.text(SAMPLES.labels[i], -y, plot.x(at) + 3.5, "end", "small").setAttribute("transform", "rotate(-90)"));
-}
 
 function chooser(label, options, chosen, choose) {
   const items = options.map((text, value) => html("option", { value }, shorten(text, 40)));
@@ -119,12 +51,19 @@ const FIGURES = {
     });
     pcs.forEach((pc, i) => {
       plot.box(pc - 0.38, pc + 0.38, 0, ratio[i], PALETTE.main);
-      plot.targets.push([plot.x(pc), null, () => [`PC${pc}: ${percent(ratio[i])}`, `cumulative: ${percent(cumulative[i])}`]]);
+      plot.targets.push([
+        plot.x(pc),
+        null,
+        () => [`PC${pc}: ${percent(ratio[i])}`, `cumulative: ${percent(cumulative[i])}`],
+      ]);
     });
     plot.line([0.4, pcs.length + 0.6], [target, target], "guide");
     plot.line(pcs, cumulative, "trend");
     pcs.forEach((pc, i) => plot.add(mark({ color: PALETTE.ink }, plot.x(pc), plot.y(cumulative[i]), 2.4)));
-    const entries = [[swatch({ ...MAIN, marker: "s" }), "each"], [stroke("trend"), "cumulative"]];
+    const entries = [
+      [swatch({ ...MAIN, marker: "s" }), "each"],
+      [stroke("trend"), "cumulative"],
+    ];
     entries.push([stroke("guide"), `${plain(100 * target)}%`]);
     if (noise) {
       plot.line([0.4, pcs.length + 0.6], [noise, noise], "accent");
@@ -152,7 +91,11 @@ const FIGURES = {
     const { rows, columns } = DATA.tables[table];
     const drawn = ({ values, format }) => (format === "p" ? values.map((log) => -log) : values);
     const [xs, ys] = [drawn(columns[x]), drawn(columns[y])];
-    const plot = new Plot({ wide, x: { domain: extent(xs), label: xLabel }, y: { domain: extent(ys, 0.04), label: yLabel } });
+    const plot = new Plot({
+      wide,
+      x: { domain: extent(xs), label: xLabel },
+      y: { domain: extent(ys, 0.04), label: yLabel },
+    });
     const hit = { color: PALETTE.accent };
     const style = (i) => (columns[adjusted].values[i] < Math.log10(0.05) ? hit : MUTED);
     const describe = (i) => [geneName(rows[i]), ...columns.map((column) => `${column.name}: ${cellText(column, i)}`)];
@@ -160,7 +103,13 @@ const FIGURES = {
     const named = range(Math.min(6, rows.length));
     for (const i of named) plot.reserve(xs[i], ys[i]);
     for (const i of named) plot.label(shorten(geneName(rows[i]), 20), xs[i], ys[i]);
-    return [plot.node, legend([[swatch(hit), "adjusted p < 0.05"], [swatch(MUTED), "others"]])];
+    return [
+      plot.node,
+      legend([
+        [swatch(hit), "adjusted p < 0.05"],
+        [swatch(MUTED), "others"],
+      ]),
+    ];
   },
 
   /** Parts of each leading component, one on another. */
@@ -170,7 +119,8 @@ const FIGURES = {
     const plot = new Plot({ wide, x, y: { ...SHARE_AXIS, label: "Share of the component" } });
     for (const pc of pcs) {
       let height = 0;
-      for (const { values, color } of stacks) plot.box(pc - 0.38, pc + 0.38, height, (height += Math.max(values[pc], 0)), color);
+      for (const { values, color } of stacks)
+        plot.box(pc - 0.38, pc + 0.38, height, (height += Math.max(values[pc], 0)), color);
       const describe = () => [`PC${pc + 1}`, ...stacks.map(({ name, values }) => `${name}: ${percent(values[pc])}`)];
       plot.targets.push([plot.x(pc), null, describe]);
     }
@@ -204,7 +154,13 @@ const FIGURES = {
   /** A box for each sample, from its five quantiles. */
   boxes({ quantiles: [low, q1, median, q3, high], colour, label, wide }) {
     const { order, axis } = lineUp(colour);
-    const plot = new Plot({ wide, height: 220, below: NAMES_HEIGHT, x: axis, y: { domain: extent([...low, ...high], 0.08), label } });
+    const plot = new Plot({
+      wide,
+      height: 220,
+      below: NAMES_HEIGHT,
+      x: axis,
+      y: { domain: extent([...low, ...high], 0.08), label },
+    });
     const { style, key } = colouring(colour);
     const step = plot.x(1) - plot.x(0);
     const [half, whisker] = [Math.min(0.4, 22 / step), 0.5 / step];
@@ -247,7 +203,8 @@ const FIGURES = {
       for (const leaf of leaves) {
         const [look, x] = [style(leaf), at[leaf][0]];
         plot.add(svg("rect", { x: x - width / 2, y, width, height: 13, fill: look.color, class: "strip" }));
-        if ((look.marker ?? "o") !== "o") plot.add(mark({ ...look, color: "#fff" }, x, y + 6.5, Math.min(3, width / 3)));
+        if ((look.marker ?? "o") !== "o")
+          plot.add(mark({ ...look, color: "#fff" }, x, y + 6.5, Math.min(3, width / 3)));
       }
       return key;
     });

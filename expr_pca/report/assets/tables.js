@@ -4,7 +4,9 @@ const GENES = DATA.genes;
 const geneName = (row) => GENES.symbols?.[row] || GENES.ids[row];
 
 const significant = (value, digits) =>
-  value.toLocaleString("en-US", { minimumSignificantDigits: digits, maximumSignificantDigits: digits }).replace("-", "−");
+  value
+    .toLocaleString("en-US", { minimumSignificantDigits: digits, maximumSignificantDigits: digits })
+    .replace("-", "−");
 
 /** A cell as report/formats.py writes it. P-values come as their log10, since they can be too small for float32. */
 function cellText({ values, format }, i) {
@@ -28,7 +30,9 @@ function geneTable(node) {
   function show() {
     const wanted = search.value.trim().toLowerCase();
     const having = (test) => order.filter((i) => texts.some((names) => test(names[rows[i]].toLowerCase())));
-    const matches = () => [...new Set([...having((name) => name === wanted), ...having((name) => name.includes(wanted))])];
+    const matches = () => [
+      ...new Set([...having((name) => name === wanted), ...having((name) => name.includes(wanted))]),
+    ];
     const found = wanted ? matches() : order;
     const line = (i) => [
       ...texts.map((names) => html("td", {}, names[rows[i]])),
