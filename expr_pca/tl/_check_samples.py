@@ -123,7 +123,10 @@ def check_samples(
     kinds = flags.columns.to_numpy()
     table["flags"] = [", ".join(kinds[row]) for row in flags.to_numpy()]
     return SampleCheck(
-        table, tuple(findings), skipped | _not_run(sheet, found, blocks.is_lazy(x)), found.outliers.threshold
+        table,
+        tuple(findings),
+        skipped | _not_run(sheet, found, blocks.is_lazy(x), pca.n_missing > 0),
+        found.outliers.threshold,
     )
 
 
@@ -160,7 +163,7 @@ def _measure(x: Matrix, pca: StudyPca, gram: Floats | None, wanted: Ints) -> tup
         space, known, values = sketch(x, np.nan_to_num(pca.mean), pca.loadings[:, :50], wanted)
         return Geometry(space, known), values
     known = known_share(x) if pca.n_missing else np.ones(len(gram))
-    return Geometry(GramSpace(gram / x.shape[1]), known), blocks.dense(
+    return Geometry(GramSpace(gram, x.shape[1]), known), blocks.dense(
         (x.tocsr() if blocks.is_sparse(x) else x)[:, wanted]
     )
 
@@ -214,7 +217,7 @@ def _check_sex(
     return findings
 
 
-def _not_run(sheet: Sheet, found: Screen, lazy: bool) -> dict[str, str]:
+def _not_run(sheet: Sheet, found: Screen, lazy: bool, incomplete: bool) -> dict[str, str]:
     skipped = {}
     if len(sheet.subjects) < 4:
         skipped["outlier"] = "it takes at least 4 samples"
@@ -227,6 +230,8 @@ def _not_run(sheet: Sheet, found: Screen, lazy: bool) -> dict[str, str]:
             reasons.append(f"{column.name!r} {why}")
     if reasons:
         skipped["possible_swap"] = "; ".join(reasons)
+    if lazy and incomplete:
+        skipped["inexact duplicates"] = "on a lazy matrix, copies that lack different genes may be missed"
     if lazy and found.swaps:
         skipped["possible_swap by single genes"] = "a lazy matrix is checked on its leading components only"
     return skipped

@@ -175,12 +175,13 @@ def _separations(phenotypes: list[Covariate], spectrum: Spectrum, left_out: tupl
             if (level := separated(spectrum.scores[sound, j], column)) is None:
                 continue
             levels, share = column.levels or (), spectrum.share(j)
+            aside = ", flagged samples aside" if left_out else ""
             rest = repr(levels[1 - level]) if len(levels) == 2 else "the other groups"
             yield Finding(
                 "clean_separation",
                 "note",
                 f"In {column.name!r}, {levels[level]!r} separates completely from {rest} on PC{j + 1} ({share:.0%} of "
-                "the variance), and no batch was named. That may be biology, but groups that were collected or "
+                f"the variance){aside}, and no batch was named. That may be biology, but groups that were collected or "
                 "processed apart look exactly the same.",
                 "Check that the groups were processed together. If dates, plates or lanes were recorded, add them to "
                 "the sample sheet and name them (batch= / --batch).",

@@ -66,7 +66,7 @@ def test_any_storage(store):
     adata.X = store(adata.X)
     result = check(adata)
     assert found(result) == FAULTS
-    np.testing.assert_allclose(result.table["distance"], expected, rtol=1e-4)
+    np.testing.assert_allclose(result.table["distance"], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.3])

@@ -12,9 +12,11 @@ from expr_pca.core.types import Floats, Ints, Mask, Matrix
 
 N_NEIGHBOURS = 6
 #: Distances held at a time, and how many of the loneliest samples are compared with all after an approximate search.
-_CELLS, _RECHECKED = 2**19, 256
+_CELLS, _RECHECKED = 2**18, 256
 #: A pair that keeps less of its noise than this after an adjustment was made alike by it, and is not compared.
 _LEAST_NOISE = 0.3
+#: Evenly spaced genes enough to measure a distance to a few percent.
+_ENOUGH_GENES = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +54,19 @@ class Geometry:
         """Take out the `removed` design columns, as fitted beside the `kept` ones on the trusted samples."""
         basis = Basis.of(np.hstack([kept, removed]) * trusted[:, None])
         estimator = basis.to_coefficients[kept.shape[1] :] @ basis.q.T
-        return Geometry(
-            self.space.minus(removed, estimator), self.known, low_rank_change(removed, estimator, estimator.T)
-        )
+        negligible = np.vecdot(basis.q, basis.q).max() < 0.01  # in batches of hundreds the noise stays as it was
+        noise = None if negligible else low_rank_change(removed, estimator, estimator.T)
+        return Geometry(self.space.minus(removed, estimator), self.known, noise)
 
     def neighbours(self, subjects: Ints | None = None) -> Neighbours:
         """The nearest samples to each, leaving out those of its own subject if `subjects` are given."""
-        n, squares = len(self.known), self.space.squares()
+        n, squares, known = len(self.known), self.space.squares(), self.known if self.known.min() < 1 else None
         subjects = np.arange(n) if subjects is None else subjects
         found = Neighbours(np.zeros((n, N_NEIGHBOURS), np.intp), np.full((n, N_NEIGHBOURS), np.inf))
 
         def search(among: Ints, leaf: Ints) -> None:
             for rows in np.array_split(among, min(len(among) * len(leaf) // _CELLS + 1, len(among))):
-                squared = self._squared(rows, leaf, squares)
+                squared = self._squared(rows, leaf, squares, known)
                 squared[subjects[rows, None] == subjects[leaf]] = np.inf
                 k = min(N_NEIGHBOURS, len(leaf))
                 near = np.argpartition(squared, k - 1, axis=1)[:, :k]
@@ -81,13 +83,13 @@ class Geometry:
             search(np.argsort(found.distance[:, 2])[-_RECHECKED:], np.arange(n))
         return found
 
-    def _squared(self, rows: Ints, cols: Ints, squares: Floats) -> Floats:
+    def _squared(self, rows: Ints, cols: Ints, squares: Floats, known: Floats | None) -> Floats:
         squared = self.space.inner(rows, cols if len(cols) < len(squares) else slice(None))
         squared *= -2
         squared += squares[rows, None]
         squared += squares[cols]
-        if self.known.min() < 1:
-            squared /= np.maximum((self.known[rows, None] + self.known[cols]) / 2, 1e-3)
+        if known is not None:
+            squared /= np.maximum((known[rows, None] + known[cols]) / 2, 1e-3)
         if self.noise is None:
             return squared
         left, right = self.noise
@@ -103,13 +105,14 @@ def known_share(x: Matrix) -> Floats:
 
 def on_shared_genes(x: Matrix, near: Neighbours) -> Neighbours:
     """The distances measured again over the genes that both samples have: filled-in values set two copies apart."""
-    rows = x.tocsr() if blocks.is_sparse(x) else x
+    some = (x.tocsr() if blocks.is_sparse(x) else x)[:, :: max(x.shape[1] // _ENOUGH_GENES, 1)]
+    rows = np.ascontiguousarray(blocks.dense(some))
     distance = near.distance.copy()
     for i, others in enumerate(near.index):
         with np.errstate(invalid="ignore"):
-            differences = blocks.dense(rows[others]) - blocks.dense(rows[i : i + 1])
+            differences = rows[others] - rows[i]
         shared = np.isfinite(differences)
-        differences[~shared] = 0
+        differences = np.where(shared, differences, 0)
         count = np.count_nonzero(shared, axis=1)
         measured = np.sqrt(np.einsum("ij,ij->i", differences, differences) / np.maximum(count, 1))
         distance[i] = np.where((count >= min(20, x.shape[1])) & np.isfinite(distance[i]), measured, np.inf)

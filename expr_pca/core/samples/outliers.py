@@ -9,7 +9,7 @@ from expr_pca.core.samples.neighbours import Neighbours
 from expr_pca.core.types import Floats, Ints, Mask
 
 #: The ratio that makes an outlier, in a study of very even samples and in a very uneven one.
-LEAST_RATIO, _SURE_RATIO = 1.5, 1.75
+LEAST_RATIO, _SURE_RATIO = 1.5, 1.65
 #: Between those, it lies this many robust standard deviations out, on a log scale.
 _DEVIATIONS = 4.0
 #: Outliers are few: each exceeds by this factor the ratio that four samples in five stay under.

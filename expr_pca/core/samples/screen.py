@@ -19,6 +19,8 @@ from expr_pca.core.types import Floats, Ints, Mask, Matrix
 MOST_COLUMNS = 200
 #: Past this many samples, one faulty sample no longer shifts a batch's mean enough to call for a second look.
 _REFIT_SAMPLES = 500
+#: The distance ratio from which a sample may be an outlier that its own batch half hides.
+_SUSPECT = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +109,11 @@ class _Search:
     def run(self, sheet: Sheet, trusted: Mask) -> tuple[list[Duplicate], Outliers]:
         duplicates, outliers = self._once(sheet, trusted)
         if sheet.batches and len(trusted) <= _REFIT_SAMPLES:
-            # An outlier drags its batch along. Refit without the worst, then without those that still stand out.
-            for share in (0.7, 0.0):
-                worst = outliers.flagged & (outliers.ratio >= share * outliers.ratio[outliers.flagged].max(initial=0))
+            # An outlier drags its batch along, which hides it and blames others. So refit without the worst suspects,
+            # then without those that stand out.
+            for first in (True, False):
+                ratio = np.nan_to_num(outliers.ratio)
+                worst = ratio >= max(_SUSPECT, 0.8 * ratio.max()) if first else outliers.flagged
                 if not np.array_equal(self.sound & ~worst, trusted):
                     trusted = self.sound & ~worst
                     duplicates, outliers = self._once(sheet, trusted)

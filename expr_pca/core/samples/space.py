@@ -1,7 +1,7 @@
 """Samples as points: exactly through their Gram matrix, or nearly through a sketch when they are many."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -17,19 +17,26 @@ _ALL_PAIRS, _LEAF, _TREES = 4096, 512, 6
 
 @dataclass(frozen=True, eq=False)
 class GramSpace:
-    #: Samples × samples inner products, per gene.
+    """Inner products per gene: (gram + L Rᵀ) / n_genes, never built as a second samples × samples matrix."""
+
     gram: Floats
+    n_genes: int
+    change: tuple[Floats, Floats] | None = None
 
     def squares(self) -> Floats:
-        return np.diagonal(self.gram)
+        change = np.einsum("ij,ij->i", *self.change) if self.change else 0
+        return (np.diagonal(self.gram) + change) / self.n_genes
 
     def inner(self, rows: Ints, cols: Ints | slice) -> Floats:
-        return self.gram[rows][:, cols]
+        products = self.gram[rows][:, cols]
+        if self.change:
+            products += self.change[0][rows] @ self.change[1][cols].T
+        products /= self.n_genes
+        return products
 
     def minus(self, columns: Floats, estimator: Floats) -> Self:
-        """The space of y − columns @ estimator @ y."""
-        left, right = low_rank_change(columns, estimator, self.gram @ estimator.T)
-        return type(self)(self.gram + left @ right.T)
+        """The space of y − columns @ estimator @ y, for the samples y as they first were."""
+        return replace(self, change=low_rank_change(columns, estimator, self.gram @ estimator.T))
 
     def partitions(self) -> Iterator[list[Ints]]:
         yield [np.arange(len(self.gram))]
@@ -38,7 +45,8 @@ class GramSpace:
 @dataclass(frozen=True, eq=False)
 class SketchSpace:
     #: Samples × a few hundred columns, whose inner products are nearly those of the samples, per gene.
-    points: Floats
+    #: Single precision is ample for that, and twice as fast.
+    points: np.ndarray
 
     def squares(self) -> Floats:
         return np.einsum("ij,ij->i", self.points, self.points)
@@ -48,7 +56,7 @@ class SketchSpace:
 
     def minus(self, columns: Floats, estimator: Floats) -> Self:
         """The space of y − columns @ estimator @ y."""
-        return type(self)(self.points - columns @ (estimator @ self.points))
+        return type(self)((self.points - columns @ (estimator @ self.points)).astype(self.points.dtype))
 
     def partitions(self) -> Iterator[list[Ints]]:
         """Ways to cut the samples into sets such that near neighbours mostly share a set (random projection trees)."""
@@ -83,28 +91,32 @@ def sketch(x: Matrix, mean: Floats, axes: Floats, wanted: Ints) -> tuple[SketchS
     columns with random signs (a CountSketch), and given back its exact length.
     """
     n_genes = x.shape[1]
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], n_genes)
+    signs, single = np.random.default_rng(0).choice([-1, 1], n_genes).astype(np.float32), axes.astype(np.float32)
 
     def sums(tile: blocks.Tile) -> tuple[np.ndarray, ...]:
-        y = tile.values - mean[tile.cols]
-        unknown = ~np.isfinite(y)
-        y[unknown] = 0
+        y = np.subtract(tile.values, mean[tile.cols], out=np.empty(tile.values.shape, np.float32), casting="same_kind")
+        missing, squares = np.zeros(len(y)), np.vecdot(y, y)
+        if not np.isfinite(squares).all():
+            unknown = ~np.isfinite(y)
+            y[unknown] = 0
+            missing, squares = np.count_nonzero(unknown, axis=1), np.vecdot(y, y)
         here = (wanted >= tile.cols.start) & (wanted < tile.cols.stop)
         taken = np.zeros((len(y), len(wanted)))
         taken[:, here] = tile.values[:, wanted[here] - tile.cols.start]
-        folded = _fold(y * signs[tile.cols], tile.cols.start)
-        return y @ axes[tile.cols], folded, np.einsum("ij,ij->i", y, y), np.count_nonzero(unknown, axis=1), taken
+        leading = y @ single[tile.cols]
+        y *= signs[tile.cols]
+        return leading, _fold(y, tile.cols.start), squares, missing, taken
 
     leading, folded, squares, missing, taken = blocks.per_sample(sums, x, cells=8 * blocks.TILE_CELLS)
-    folded -= leading @ _fold(axes.T * signs, 0)
-    rest = np.maximum(squares - np.einsum("ij,ij->i", leading, leading), 0)
-    folded *= np.sqrt(rest / np.maximum(np.einsum("ij,ij->i", folded, folded), 1e-300))[:, None]
+    folded -= leading @ _fold(single.T * signs, 0)
+    rest = np.maximum(squares - np.vecdot(leading, leading), 0)
+    folded *= np.sqrt(rest / np.maximum(np.vecdot(folded, folded), 1e-20))[:, None]
     points = np.hstack([leading, folded])
     points /= np.sqrt(n_genes)
     return SketchSpace(points), 1 - missing / n_genes, taken
 
 
-def _fold(y: Floats, first: int) -> Floats:
+def _fold(y: np.ndarray, first: int) -> np.ndarray:
     """Add the column of gene g to column g mod the sketch's width, where y starts at gene `first`."""
     whole, extra = divmod(y.shape[1], _SKETCH_COLUMNS)
     folded = y[:, : whole * _SKETCH_COLUMNS].reshape(len(y), whole, _SKETCH_COLUMNS).sum(axis=1)

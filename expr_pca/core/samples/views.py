@@ -21,8 +21,12 @@ def component_views(scores: Floats, grouping: Grouping) -> Iterator[Floats]:
     rest = orthonormal(np.hstack([np.ones((len(used), 1)), grouping.nuisance])[used])
     leading = scores[used, :6] - rest @ (rest.T @ scores[used, :6])
     explained = np.sum((orthonormal(grouping.design()[used]).T @ leading) ** 2, axis=0)
-    if first := int(np.argmax(explained > 0.3 * np.sum(leading**2, axis=0))):
-        yield scores[:, first:]  # those ahead of the groups' own may be an unrecorded batch
+    squares = np.sum(leading**2, axis=0)
+    first = int(np.argmax(explained > 0.3 * squares))
+    # Those ahead of the groups' own may be an unrecorded batch. One that rests on a single sample is not, and without
+    # it that sample would be misplaced.
+    if first and (np.max(leading**2, axis=0) < 0.4 * squares)[:first].all():
+        yield scores[:, first:]
     if used.sum() >= 20:
         # With the largest at equal weight, as in a discriminant analysis, variety within a group blurs less.
         lengths = np.linalg.norm(scores, axis=0)

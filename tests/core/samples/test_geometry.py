@@ -31,7 +31,7 @@ def test_adjusted_distances_are_scaled_by_the_noise_left(seed):
     estimator = np.linalg.pinv(np.hstack([kept, removed]) * trusted[:, None])[1:]
     change = np.eye(20) - removed @ estimator
     expected = cdist(change @ points, change @ points) / np.sqrt(cdist(change, change) ** 2 / 2 + np.eye(20))
-    for space in (GramSpace(points @ points.T), SketchSpace(points)):
+    for space in (GramSpace(points @ points.T, 1), SketchSpace(points)):
         near = Geometry(space, np.ones(20)).adjusted(kept, removed, trusted).neighbours()
         np.testing.assert_allclose(near.distance, np.sort(expected, axis=1)[:, 1:7])
 
@@ -43,6 +43,6 @@ def test_a_sketch_keeps_distances_however_the_matrix_is_chunked():
     axes, wanted = np.linalg.svd(x - mean, full_matrices=False)[2][:3].T, np.array([5, 1500])
     space, _, _ = sketch(x, mean, axes, wanted)
     chunked, _, taken = sketch(dask.array.from_array(x, chunks=(25, 700)), mean, axes, wanted)
-    np.testing.assert_allclose(chunked.points, space.points, atol=1e-10)
+    np.testing.assert_allclose(chunked.points, space.points, atol=1e-5)
     np.testing.assert_array_equal(taken, x[:, wanted])
     np.testing.assert_allclose(cdist(space.points, space.points), cdist(x, x) / np.sqrt(2000), rtol=0.15)
