@@ -83,7 +83,12 @@ def incomplete(study, timed):
 
 
 def pcamethods(method):
-    return R("pcaMethods", f'p <- pca(y, "{method}", nPcs = 10)', "p@sDev[1:3]^2", setup="y <- t(x); set.seed(1)")
+    return R(
+        "pcaMethods",
+        f'p <- pca(y, "{method}", nPcs = 10, verbose = FALSE)',
+        "p@sDev[1:3]^2",
+        setup="y <- t(x); set.seed(1)",
+    )
 
 
 def with_pca(study, n_comps=None):
@@ -230,7 +235,7 @@ JOBS = [
     Job(
         "PCA with missing values",
         incomplete,
-        {"pcaMethods ppca": pcamethods("ppca"), "pcaMethods nipals": pcamethods("nipals")},
+        {"pcaMethods ppca": pcamethods("ppca"), "pcaMethods svdImpute": pcamethods("svdImpute")},
         shapes=(Shape(189, 22_215, missing=0.02),),
         wide=(Shape(100, 10_000, missing=0.3),),
         compare=relative,

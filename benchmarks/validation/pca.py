@@ -61,11 +61,8 @@ def missing():
         for share in (0.05, 0.3):
             gappy = with_gaps(x, share)
             found = {"expr_pca": decompose(gappy, 5)[0].scores}
-            for method in ("ppca", "bpca", "svdImpute", "nipals"):
+            for method in ("ppca", "svdImpute", "nipals"):
                 code = f'suppressMessages(library(pcaMethods)); scores(pca(x, "{method}", nPcs = 5, verbose = FALSE))'
-                # bpca scales its scores otherwise, so its completed matrix is decomposed, as ours is.
-                if method == "bpca":
-                    code = code.replace("scores(", "prcomp(completeObs(") + ")$x[, 1:5]"
                 found[method] = in_r(gappy, code).reshape(5, -1).T
             for method, scores in found.items():
                 error = np.abs(np.sort(scores.var(axis=0, ddof=1))[::-1] / truth.variance - 1).max()

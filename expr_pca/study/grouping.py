@@ -11,6 +11,8 @@ from expr_pca.core.types import Floats, Ints
 
 #: The neighbour agreement from which a column groups the samples. A small study needs 2 / √n, to rise above chance.
 _GROUPS = 0.3
+#: The agreement below which it does so only loosely.
+_TIGHT = 0.6
 #: The agreement, given the other column, below which a column only overlaps it.
 _OWN = 0.15
 
@@ -42,34 +44,37 @@ def agreement(
 def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
     """What the samples follow ("phenotype", "batch", "both", "neither"; "" if neither is named), and a sentence."""
     grouping = table[table["neighbours"] >= min(max(_GROUPS, 2 / np.sqrt(len(neighbours))), 0.99)]
-    phenotype, batch, other = (
-        next(iter(grouping.index[grouping["role"] == r]), None) for r in ("phenotype", "batch", "")
-    )
+    best = grouping.drop_duplicates("role")
+    other, best = best[best["role"] == ""], best[best["role"] != ""]
+    named = sorted(set(table["role"]) - {""})
+    if not named:
+        return "", f"The samples {f'cluster {_by(other.iloc[0])}' if len(other) else 'cluster by no recorded column'}."
+    if len(best) == 2:
+        follows, message = _of_two(best, groups, neighbours)
+    elif len(best) == 1:
+        follows = best["role"].iloc[0]
+        rest = "".join(f", not by {role}" for role in named if role != follows)
+        message = f"The samples cluster {_by(best.iloc[0])}{rest}."
+    else:
+        follows, message = "neither", f"The samples do not cluster clearly by {' or by '.join(named)}."
+    if len(other) and not (best["neighbours"] + 0.1 > other["neighbours"].iloc[0]).any():
+        message += f" The closest grouping is {_by(other.iloc[0])}."
+    return follows, message
 
-    def by(name: str) -> str:
-        row = table.loc[name]
-        figures = f"neighbour agreement {row['neighbours']:.2f}, silhouette {row['silhouette']:.2f}"
-        return f"by {row['role']} {name!r} ({figures})" if row["role"] else f"by {name!r} ({figures})"
 
-    named = set(table["role"]) - {""}
-    if phenotype is None or batch is None:
-        if (only := phenotype or batch) is not None:
-            role = table.at[only, "role"]
-            rest = "".join(f", not by {unused}" for unused in named - {role})
-            return role, f"The samples cluster {by(only)}{rest}."
-        plain = f"The samples do not cluster clearly by {' or by '.join(sorted(named)) or 'any recorded column'}."
-        if other is None:
-            return "neither" if named else "", plain
-        return ("neither", f"{plain} They cluster {by(other)}.") if named else ("", f"The samples cluster {by(other)}.")
+def _of_two(best: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
+    """Both a phenotype and a batch group the samples: does each do so given the other?"""
+    first, second = (row for _, row in best.sort_values("silhouette", ascending=False).iterrows())
+    a, b = groups[first.name], groups[second.name]
+    own = np.array([neighbour_agreement(neighbours, a, b), neighbour_agreement(neighbours, b, a)])
+    if np.isnan(own).any() or own.max() < _OWN:
+        return "both", f"The samples cluster {_by(first)} and {_by(second)}, which overlap too much to tell apart."
+    if own.min() >= _OWN:
+        return "both", f"The samples cluster mainly {_by(first)}, and also {_by(second)}."
+    real, echo = (first, second) if own[0] > own[1] else (second, first)
+    return real["role"], f"The samples cluster {_by(real)}. They follow {echo.name!r} only as far as the two overlap."
 
-    own = {
-        a: neighbour_agreement(neighbours, groups[a], groups[b]) for a, b in ((phenotype, batch), (batch, phenotype))
-    }
-    weaker, stronger = sorted(own, key=own.__getitem__)
-    if np.isnan(list(own.values())).any() or own[stronger] < _OWN:
-        return "both", f"The samples cluster {by(phenotype)} and {by(batch)}, which overlap too much to tell apart."
-    if own[weaker] < _OWN:
-        role = table.at[stronger, "role"]
-        return role, f"The samples cluster {by(stronger)}. They follow {weaker!r} only as far as the two overlap."
-    first, second = sorted(own, key=lambda name: -table.at[name, "silhouette"])
-    return "both", f"The samples cluster mainly {by(first)}, and also {by(second)}."
+
+def _by(row: pd.Series) -> str:
+    column = f"{row['role']} {row.name!r}".strip() + (", loosely" if row["neighbours"] < _TIGHT else "")
+    return f"by {column} (neighbour agreement {row['neighbours']:.2f}, silhouette {row['silhouette']:.2f})"

@@ -134,3 +134,11 @@ def test_a_flat_sample_has_no_correlation():
 def test_the_tree_needs_no_scikit_learn():
     code = "import sys, expr_pca as ep; ep.tl.cluster(ep.datasets.bladder()); sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_unnamed_column_that_groups_more_closely_is_mentioned():
+    adata = designed(0.12, 1)
+    result = ep.tl.cluster(adata, phenotype="group")
+    assert result.follows == "phenotype"
+    assert "The closest grouping is by 'lane'" in result.message
+    assert ep.tl.cluster(adata).message.startswith("The samples cluster by 'lane'")

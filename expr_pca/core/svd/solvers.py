@@ -90,8 +90,9 @@ def _by_qr(matrix: Centred, k: int) -> Solution:
 
 def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = False) -> Solution:
     side = _krylov_side(matrix, k)
+    estimates = krylov.lanczos(partial(matrix.gram_times, side), matrix.length(side), k, _rough(matrix, side))
     previous = np.inf
-    for done, ritz in enumerate(krylov.lanczos(partial(matrix.gram_times, side), matrix.length(side), k), start=1):
+    for done, ritz in enumerate(estimates, start=1):
         excess = ritz.residual / np.maximum(0.9 * TOLERANCE * ritz.values, 10 * matrix.rounding)
         if blocks.is_lazy(matrix.x) or not fits_gram(matrix):
             log.info("PCA: pass %d of at most %d; %d of %d components converged", done, max_passes, sum(excess <= 1), k)
@@ -101,7 +102,7 @@ def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = Fals
             break
         previous = worst
     vectors, values, residual = ritz.vectors, ritz.values, ritz.residual
-    del ritz  # the basis
+    del ritz, estimates  # the basis
     solution = _completed(matrix, side, vectors, values, residual, "krylov")
     if side == "samples" and worst > 1 and not give_up:
         # Even for approximate components, the scores must be X V and uncorrelated.
@@ -109,6 +110,14 @@ def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = Fals
         solution = replace(solution, scores=left * singular, loadings=solution.loadings @ turn.T, singular=singular)
     # The Gram operator cannot tell a component this small from none.
     return replace(solution, singular=np.where(values > 100 * matrix.rounding, solution.singular, 0))
+
+
+def _rough(matrix: Centred, side: Axis) -> krylov.Operator | None:
+    """The samples' Gram operator over a tenth of the genes, if they are in memory and many."""
+    few = matrix.shape[1] // 10
+    if side == "genes" or blocks.is_lazy(matrix.x) or few < 500:
+        return None
+    return partial(replace(matrix, x=matrix.x[:, :few], offset=matrix.offset[:few]).gram_times, side)
 
 
 def _krylov_side(matrix: Centred, k: int) -> Axis:

@@ -194,3 +194,10 @@ def test_tiny_incomplete_matrices_give_finite_components(n, genes, scale):
     assert_allclose(pca.ratio.sum(), 1)
     assert np.isfinite(pca.loadings).all()
     assert np.abs(pca.scores).max() < 100
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_component_absent_from_the_first_genes_is_found(scale):
+    x = np.zeros((64, 5000))
+    x[:32, :500], x[32:, 500:] = factors(32, 500, rank=12) - 8, factors(32, 4500) - 8
+    check(decompose(x, 3, solver="krylov", scale=scale)[0], x, scale)
