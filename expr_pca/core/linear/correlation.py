@@ -6,14 +6,14 @@ import numpy as np
 
 from expr_pca.core import blocks
 from expr_pca.core.linear.fit import LinearFit
-from expr_pca.core.linear.normal import Groups
+from expr_pca.core.linear.normal import Groups, cross_products
 from expr_pca.core.linear.robust import trimmed_mean
 from expr_pca.core.linear.stacks import Factors
 from expr_pca.core.types import Floats, Matrix
 
 _MARGIN = 0.01  # each gene's correlation stays this far inside what is possible
 _TRIM = 0.15
-_GRID, _REFINEMENTS = 8, 14
+_FIRST_STEP, _REFINEMENTS = 0.2, 13
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -28,7 +28,8 @@ def consensus_correlation(y: Matrix, fit: LinearFit, subjects: Groups, weights: 
 
 
 def gene_correlations(y: Matrix, fit: LinearFit, subjects: Groups, weights: Matrix | None = None) -> Floats:
-    largest = np.bincount(subjects.codes).max()
+    """Each gene's correlation, at the peak of its likelihood that is nearest to the moment estimate."""
+    largest = int(np.bincount(subjects.codes).max())
     if largest < 2:
         return np.full(y.shape[1], np.nan)
     # The search is over the log ratio of the variance between the largest subjects to that within them.
@@ -40,61 +41,80 @@ def gene_correlations(y: Matrix, fit: LinearFit, subjects: Groups, weights: Matr
         root = np.isfinite(residuals) * (1.0 if w is None else np.sqrt(w))
         if fit.sample_weights is not None:
             root *= np.sqrt(fit.sample_weights)[:, None]
-        residuals = np.where(root > 0, residuals, 0) * root
-        deviance, informative = _deviance(fit.basis.q, subjects, residuals, root, fit.df[tile.cols])
-        ratio = np.expm1(_minimum(lambda u: deviance(np.expm1(u) / largest), low, high, len(informative))) / largest
-        return np.where(informative & (fit.rss[tile.cols] > 0), ratio / (1 + ratio), np.nan)
+        model = _MixedModel(fit.basis.q, subjects, np.where(root > 0, residuals, 0) * root, root, fit.df[tile.cols])
+        guess = np.where(fit.rss[tile.cols] > 0, model.by_moments(), np.nan)
+        start = np.log(np.clip(1 + largest * np.nan_to_num(guess), np.exp(low), np.exp(high)))
+        ratio = np.expm1(_descend(lambda u: model.deviance(np.expm1(u) / largest), start, low, high)) / largest
+        return np.where(np.isnan(guess), np.nan, ratio / (1 + ratio))
 
     n, rank = fit.basis.q.shape
-    cells = n * max(2**20 // max((rank + 1) * max(rank + 1, subjects.size), 2 * n), 1)
+    cells = n * max(2**19 // max((rank + 1) * max(rank + 1, subjects.size), 2 * n), 1)
     return blocks.per_gene(kernel, *((y,) if weights is None else (y, weights)), whole=True, cells=cells)
 
 
-def _deviance(
-    q: Floats, subjects: Groups, residuals: Floats, root: Floats, df: Floats
-) -> tuple[Callable[[Floats], Floats], np.ndarray]:
-    """Each gene's REML deviance as a function of its subject variance over its residual variance.
+class _MixedModel:
+    """Some genes' models with a subject effect, whose variance is γ times the residual variance.
 
-    With that ratio γ, a subject of m samples has the inverse covariance I − γ 11ᵀ / (1 + m γ). So all that is needed
-    of the data is the cross-products of [design, residuals], and those of their subject sums for each size m.
+    A subject of m samples has the inverse covariance I − γ 11ᵀ / (1 + m γ). So all that is needed of the data is the
+    cross-products of [design, residuals], and those of their subject sums for each size m.
     """
-    n_genes = root.shape[1]
-    present = subjects.sums((root > 0).astype(np.float64)).T  # genes × subjects
-    sums = np.concatenate([subjects.weighted_sums(root, q), subjects.sums(residuals).T[:, :, None]], axis=2)
-    sizes = np.flatnonzero(np.bincount(present.astype(np.intp).ravel(), minlength=2)[1:]) + 1
-    alike = [present == size for size in sizes]
-    between = np.zeros((len(sizes), sums.shape[2], sums.shape[2], n_genes))
-    for products, chosen in zip(between, alike, strict=True):
-        some = chosen.any(axis=0)
-        products[:] = ((sums[:, some] * chosen[:, some, None]).transpose(0, 2, 1) @ sums[:, some]).transpose(1, 2, 0)
-    counts = np.array([chosen.sum(axis=1) for chosen in alike]).reshape(-1, n_genes)
-    within = np.zeros(between.shape[1:])  # the residuals are orthogonal to the design
-    within[:-1, :-1] = np.array([(q.T * column) @ root**2 for column in q.T])
-    within[-1, -1] = np.einsum("ig,ig->g", residuals, residuals)
 
-    def deviance(ratio: Floats) -> Floats:
-        inflation = 1 + sizes[:, None] * ratio
-        products = within - np.einsum("mg,mijg->ijg", ratio / inflation, between)
+    def __init__(self, q: Floats, subjects: Groups, residuals: Floats, root: Floats, df: Floats) -> None:
+        self.df = df
+        present = subjects.sums((root > 0).astype(np.float64)).T  # genes × subjects
+        sums = np.concatenate([subjects.weighted_sums(root, q), subjects.sums(residuals).T[:, :, None]], axis=2)
+        self.sizes = np.flatnonzero(np.bincount(present.astype(np.intp).ravel(), minlength=2)[1:]) + 1
+        self.counts = np.zeros((len(self.sizes), len(df)))
+        self.between = np.zeros((len(self.sizes), sums.shape[2], sums.shape[2], len(df)))
+        for size, count, products in zip(self.sizes, self.counts, self.between, strict=True):
+            chosen = present == size
+            some = chosen.any(axis=0)
+            part = sums if chosen.all() else sums[:, some] * chosen[:, some, None]
+            count[:], products[:] = chosen.sum(axis=1), (part.transpose(0, 2, 1) @ part).transpose(1, 2, 0)
+        self.within = np.zeros(self.between.shape[1:])  # the residuals are orthogonal to the design
+        self.within[:-1, :-1] = cross_products(q, root**2)
+        self.within[-1, -1] = np.einsum("ig,ig->g", residuals, residuals)
+
+    def deviance(self, ratio: Floats) -> Floats:
+        """−2 × the restricted log likelihood of γ, with the residual variance profiled out."""
+        inflation = 1 + self.sizes[:, None] * ratio
+        products = self.within - np.einsum("mg,mijg->ijg", ratio / inflation, self.between)
         factors = Factors.of(products[:-1, :-1])
         z = factors.whiten(products[:-1, -1:])[:, 0]
         rss = np.maximum(products[-1, -1] - np.einsum("ig,ig->g", z, z), np.finfo(float).tiny)
-        return np.einsum("mg,mg->g", counts, np.log(inflation)) + factors.log_determinant() + df * np.log(rss)
+        return np.sum(self.counts * np.log(inflation), axis=0) + factors.log_determinant() + self.df * np.log(rss)
 
-    n_values, n_subjects = sizes @ counts, counts.sum(axis=0)
-    return deviance, (n_values > q.shape[1] + 2) & (n_subjects > 1) & (n_subjects < n_values - 1)
+    def by_moments(self) -> Floats:
+        """γ from the expectations of the RSS and of the squared subject sums; 0 if impossible, NaN if unidentified."""
+        factors = Factors.of(self.within[:-1, :-1])
+        total, by_size = self.between.sum(axis=0), np.tensordot(self.sizes, self.between, axes=1)
+        taken, taken_by_size = (factors.whiten(factors.whiten(m[:-1, :-1]).swapaxes(0, 1)) for m in (total, by_size))
+        # The traces of M and M², where M is the cross-product of the subject indicators less their fit by the design.
+        n_values, n_subjects = self.sizes @ self.counts, self.counts.sum(axis=0)
+        first = n_values - np.trace(taken)
+        second = self.sizes**2 @ self.counts - 2 * np.trace(taken_by_size) + np.einsum("ijg,ijg->g", taken, taken)
+        rss, squares = self.within[-1, -1], total[-1, -1]
+        subject, residual = self.df * squares - first * rss, second * rss - first * squares
+        largest = np.max(self.sizes[:, None] * (self.counts > 0), axis=0, initial=0)
+        possible = (residual > 0) & (residual + largest * subject > 0)
+        identified = (self.df * second - first**2 > 1e-6) & (first > 1e-6) & (n_values > len(taken) + 2)
+        identified &= (n_subjects > 1) & (n_subjects < n_values - 1)
+        return np.where(identified, subject / np.where(possible, residual, np.inf), np.nan)
 
 
-def _minimum(function: Callable[[Floats], Floats], low: float, high: float, n: int) -> Floats:
-    """Where each of n functions is least: a coarse grid, then golden sections. NaN for one that is flat."""
-    grid = np.linspace(low, high, _GRID)
-    values = np.array([function(np.full(n, point)) for point in grid])
-    best = values.argmin(axis=0)
-    a, b = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, _GRID - 1)]
-    x = b + _GOLDEN * (a - b)  # throughout, x is the inner point nearer to a, which may be either end
-    at_x = function(x)
+def _descend(function: Callable[[Floats], Floats], x: Floats, low: float, high: float) -> Floats:
+    """The minimum that each of many functions falls to from x: growing steps bracket it, golden sections close in."""
+    at_x, a, b = function(x), np.maximum(x - _FIRST_STEP, low), np.minimum(x + _FIRST_STEP, high)
+    at_a, at_b = function(a), function(b)
+    a, b, at_b = np.where(at_a < at_b, b, a), np.where(at_a < at_b, a, b), np.minimum(at_a, at_b)  # b is downhill
+    while (falling := at_b < at_x).any():
+        beyond = np.clip(b + 2 * (b - x), low, high)
+        a, x, at_x, b = (np.where(falling, new, old) for new, old in ((x, a), (b, x), (at_b, at_x), (beyond, b)))
+        at_b = function(b)
     for _ in range(_REFINEMENTS):
-        at_trial = function(trial := a + b - x)
+        a, b = np.where(np.abs(b - x) > np.abs(a - x), (a, b), (b, a))  # b is the further end
+        at_trial = function(trial := b + _GOLDEN * (x - b))
         better = at_trial < at_x
-        a, b = np.where(better, x, trial), np.where(better, b, a)
+        a, b = np.where(better, x, a), np.where(better, b, trial)
         x, at_x = np.where(better, trial, x), np.minimum(at_trial, at_x)
-    return np.where(np.ptp(values, axis=0) > 1e-6, x, np.nan)
+    return x

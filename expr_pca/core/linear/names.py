@@ -16,8 +16,9 @@ from expr_pca.messages import InputError, listing
 
 def find_term(design: Design, name: str) -> Term | None:
     """A term by its label or else by its columns, in any order."""
+    exact = [term for term in design.terms if term.parts and term.label == name]
     for by_column in (False, True):
-        found = [term for term in design.terms if _plain(name) in _term_names(term, by_column)]
+        found = exact or [term for term in design.terms if _plain(name) in _term_names(term, by_column)]
         if len(found) > 1:
             raise InputError(f"{name!r} is in several terms: {listing(t.label for t in found)}. Name one of them.")
         if found:

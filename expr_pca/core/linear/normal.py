@@ -13,7 +13,7 @@ from expr_pca.core.types import Floats, Ints
 
 #: Cells in the stack of matrices that is solved at a time.
 _STACK_CELLS = 2**19
-#: Past this rank, the products of all pairs of columns take too much memory, and each matrix is made on its own.
+#: Past this rank, the products of all pairs of columns take too much memory to keep.
 _WIDE = 150
 
 
@@ -70,6 +70,11 @@ class Blocking:
         return root * (scaled - shared[self.subjects.codes]) / (1 - self.correlation)
 
 
+def cross_products(q: Floats, weights: Floats) -> Floats:
+    """Rank × rank × genes: qᵀWq for a few genes' weights (samples × genes)."""
+    return np.array([(q.T * column) @ weights for column in q.T])
+
+
 class NormalEquations:
     """Turns weights into *moments*, which add up over samples, and moments into the matrices qᵀWq.
 
@@ -100,7 +105,7 @@ class NormalEquations:
     def matrices(self, moments: Floats) -> Floats:
         """Rank × rank × genes, from moments × genes."""
         if self._alike and self._products is None:
-            stack = np.stack([(self._rows.T * weights) @ self._rows for weights in moments.T], axis=2)
+            stack = cross_products(self._rows, moments)
         else:
             stack = (moments if self._products is None else self._products @ moments)[self._entry]
         if self.blocking:

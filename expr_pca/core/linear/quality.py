@@ -4,13 +4,14 @@ import numpy as np
 
 from expr_pca.core import blocks
 from expr_pca.core.linear.basis import Basis
+from expr_pca.core.linear.normal import cross_products
 from expr_pca.core.linear.stacks import Factors
 from expr_pca.core.types import Floats, Matrix
 
 #: The weights are drawn towards 1 as if by this many genes.
 _PRIOR_GENES = 10
 _NO_VARIANCE = 1e-15
-_MAX_STEPS = 50
+_MAX_STEPS, _LONGEST_STEP = 50, 20
 #: limma's tolerance on the gain in likelihood for each gene and sample.
 _CONVERGED = 1e-5
 
@@ -39,7 +40,7 @@ def _reml(y: Matrix, design: Floats) -> Floats:
         score = df * w * squares - n_genes * share + _PRIOR_GENES * (w - 1)
         information = n_genes * (keep**2 - np.outer(share, share) / df) + _PRIOR_GENES * np.eye(n)
         step = np.linalg.solve(information, score - score.mean())
-        log_variance += step / max(np.abs(step).max() / 2, 1)
+        log_variance += step / max(np.abs(step).max() / _LONGEST_STEP, 1)
         if score @ step < _CONVERGED * (n - 1) * (n_genes + _PRIOR_GENES):
             break
     return log_variance
@@ -68,7 +69,7 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
     n, rank = q.shape
     y = y.tocsc() if blocks.is_sparse(y) else y
     longest = max(blocks.TILE_CELLS // n // rank * 2, 1)
-    log_variance, seen, start = np.zeros(n), np.zeros(n), 0
+    log_variance, seen, coupled, start = np.zeros(n), np.zeros(n), np.zeros((n, n)), 0
     while start < y.shape[1]:
         genes = slice(start, start + min(start // 4 + 1, longest))
         values = blocks.dense(y[:, genes])
@@ -81,19 +82,20 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
         for _ in range(_MAX_STEPS):
             score, share = _scores(values, q, prior * np.exp(-path))
             shares = seen[:, None] + np.cumsum(share, axis=1)
-            after = log_variance[:, None] + np.cumsum(_steps(score, shares), axis=1)
+            coupling = coupled + share / np.maximum(share.sum(axis=0), 1) @ share.T
+            after = log_variance[:, None] + np.cumsum(_steps(score, shares, coupling), axis=1)
             moved = np.abs(after[:, :-1] - path[:, 1:]).max(initial=0)
             path[:, 1:] = after[:, :-1]
             if moved * values.shape[1] < 2e-4 * start + 1e-12:  # an error counts by the run's share of the genes
                 break
-        log_variance, seen, start = after[:, -1], shares[:, -1], genes.stop
+        log_variance, seen, coupled, start = after[:, -1], shares[:, -1], coupling, genes.stop
     return log_variance
 
 
 def _scores(y: Floats, q: Floats, w: Floats) -> tuple[Floats, Floats]:
     """Samples × genes: each standardised squared residual less its expectation, and that expectation (1 − leverage)."""
     n, rank = q.shape
-    factors = Factors.of(np.array([(q.T * column) @ w for column in q.T]))
+    factors = Factors.of(cross_products(q, w))
     squares = w * (y - q @ factors.solve(q.T @ (w * y))) ** 2
     rows = (q @ factors.whiten(np.eye(rank)[:, :, None])).reshape(rank, n, -1)
     share = (w > 0) - w * np.einsum("kig,kig->ig", rows, rows)
@@ -104,9 +106,18 @@ def _scores(y: Floats, q: Floats, w: Floats) -> tuple[Floats, Floats]:
     return squares / np.where(counts, variance, np.inf) - share, share
 
 
-def _steps(score: Floats, shares: Floats) -> Floats:
-    """Solve (diag(prior + s) − s sᵀ / Σ s) step = score for each gene, with s the shares summed so far."""
-    inverse = 1 / (_PRIOR_GENES + shares)
-    plain, pull = score * inverse, shares * inverse
-    total = _PRIOR_GENES * pull.sum(axis=0)
-    return plain + pull * (np.einsum("ig,ig->g", shares, plain) / np.where(total > 0, total, 1))
+def _steps(score: Floats, shares: Floats, coupling: Floats) -> Floats:
+    """Each gene's score over the information so far: diag(prior + s) − Σ h hᵀ / Σ h, for shares h that sum to s.
+
+    The second term is `coupling` by the last gene. It is nearly s sᵀ / Σ s, which is quick to invert, so the step is
+    taken with that and then corrected once for the difference.
+    """
+    inverse, total = 1 / (_PRIOR_GENES + shares), np.maximum(shares.sum(axis=0), 1)
+    pull = shares * inverse
+    scale = np.maximum(_PRIOR_GENES * pull.sum(axis=0), 1e-300)
+
+    def solve(b: Floats) -> Floats:
+        return b * inverse + pull * (np.einsum("ig,ig->g", pull, b) / scale)
+
+    difference = coupling - np.outer(shares[:, -1], shares[:, -1]) / total[-1]
+    return solve(score + difference @ solve(score) * (total / total[-1]))
