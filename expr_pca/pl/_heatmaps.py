@@ -59,10 +59,9 @@ def sample_distances(
     shown = between[np.ix_(order, order)]
     np.fill_diagonal(shown, np.nan)  # zeros would take up much of the colour scale
     label = "Euclidean distance" if distance == "euclidean" else "1 − correlation"
-    scale = colormaps["Blues_r"]
     colourings = _colourings(adata, color)
     ax = axes(ax, (6.2 + _width(colourings), 6.4))
-    _draw(ax, shown, label, cmap=scale.with_extremes(bad=scale(0.0)))
+    _draw(ax, shown, label, cmap=colormaps["Blues_r"].with_extremes(bad=palette.MISSING))
     _annotate(ax, adata.obs_names, colourings, order)
     name_ticks(ax.yaxis, adata.obs_names[order])
     _dendrogram(ax.inset_axes((0, 1.01 + _STRIP * len(colourings), 1, 0.18)), merges, order)
