@@ -1,9 +1,6 @@
 """Everything that the QC workflow found."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +8,16 @@ from anndata import AnnData
 
 from expr_pca.core.findings import Finding, Severity, worst
 from expr_pca.study import slots
+from expr_pca.tl._audit_correction import CorrectionAudit
+from expr_pca.tl._audit_design import DesignAudit
+from expr_pca.tl._batch_test import BatchTest
+from expr_pca.tl._check_samples import SampleCheck
+from expr_pca.tl._cluster import Clusters
+from expr_pca.tl._eigengenes import Eigengenes
+from expr_pca.tl._hidden_factors import HiddenFactors
+from expr_pca.tl._n_components import ComponentCount
+from expr_pca.tl._rank_suspects import Suspects
+from expr_pca.tl._variance_shares import VarianceShares
 from expr_pca.workflow.roles import Roles
 from expr_pca.workflow.top import TopGenes
 
@@ -28,17 +35,17 @@ class Analysis:
     #: The worst first.
     findings: tuple[Finding, ...]
     association: pd.DataFrame
-    batches: dict[str, Any]
-    design: Any | None
-    shares: Any | None
-    suspects: Any | None
-    samples: Any | None
-    hidden: Any | None
-    components: Any | None
-    eigengenes: Any | None
-    clusters: Any | None
+    batches: dict[str, BatchTest]
+    design: DesignAudit | None
+    shares: VarianceShares | None
+    suspects: Suspects | None
+    samples: SampleCheck | None
+    hidden: HiddenFactors | None
+    components: ComponentCount | None
+    eigengenes: Eigengenes | None
+    clusters: Clusters | None
     #: What a linear correction would do, where there is a batch effect that can be corrected.
-    correction: Any | None
+    correction: CorrectionAudit | None
     top_pc1: TopGenes | None
     #: By phenotype column.
     top: dict[str, TopGenes]

@@ -91,9 +91,9 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
     results = [*batches.values(), None if batches else design, suspects, samples, hidden, clusters]
     found = [finding for result in results if result for finding in result.findings]
     # A trial correction's faults are not the study's, so they do not raise its severity.
-    found += [
-        replace(f, severity="note") for f in (correction.findings if correction else ()) if f.severity == "warning"
-    ]
+    for fault in correction.findings if correction else ():
+        if fault.severity == "warning":
+            found.append(replace(fault, severity="note", message=f"Correcting for batch has a catch. {fault.message}"))
     findings = by_severity(found)
     against = partial(top_genes, fitting={"block": roles.block})
     top = {
@@ -116,7 +116,7 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
         eigengenes=attempt("Eigengenes", tl.eigengenes),
         clusters=clusters,
         correction=correction,
-        top_pc1=attempt("Top genes for PC1", top_genes, "~ PC1"),
+        top_pc1=attempt("Top genes for PC1", top_genes, "~ pc(1)" if "PC1" in adata.obs else "~ PC1"),
         top={name: genes for name, genes in top.items() if genes},
         skipped={**steps.skipped, **(samples.skipped if samples else {})},
     )

@@ -1,29 +1,28 @@
 """The one line that a QC run is summed up in."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from expr_pca.core.findings import SEVERITIES, Finding, worst
+from expr_pca.core.findings import Finding, worst
 from expr_pca.messages import counted, listing
+from expr_pca.tl._batch_test import BatchTest
 
 _SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")
 
 
-def verdict(batches: Mapping[str, Any], findings: Sequence[Finding]) -> Finding:
+def verdict(batches: Mapping[str, BatchTest], findings: Sequence[Finding]) -> Finding:
     """Is there a batch effect, and can the study survive it? The findings give the evidence."""
     kinds = {finding.kind for finding in findings if finding.severity != "ok"}
     message = _on_batches(batches, kinds) if batches else _without_batches(kinds)
     if flagged := {name for finding in findings if finding.kind in _SAMPLE_FAULTS for name in finding.samples}:
         message += f" {counted(len(flagged), 'sample')} should be checked."
-    actions = (f.next_step for f in findings if f.next_step and SEVERITIES.index(f.severity) > 0)
-    return Finding("verdict", worst(findings), message, next(actions, ""))
+    return Finding("verdict", worst(findings), message)
 
 
-def _on_batches(batches: Mapping[str, Any], kinds: set[str]) -> str:
-    def having(status: str) -> list[Any]:
+def _on_batches(batches: Mapping[str, BatchTest], kinds: set[str]) -> str:
+    def having(status: str) -> list[BatchTest]:
         return [test for test in batches.values() if test.status == status]
 
-    def shares(tests: list[Any]) -> str:
+    def shares(tests: list[BatchTest]) -> str:
         return " and ".join(f"{test.batch!r} ({test.variance_share:.1%} of the variance)" for test in tests)
 
     if having("confounded"):
