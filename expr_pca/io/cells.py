@@ -100,12 +100,11 @@ def spelling(texts: Iterable[str], delimiter: str, decimal: str | None = None) -
     doubtful = [text for text in numbers if _EITHER.fullmatch(text)]
     marks = [mark for text in numbers if not _EITHER.fullmatch(text) and (mark := _decimal_mark(text))]
     whole = [text.lstrip("-+") for text in numbers if text.lstrip("-+").isdigit()]
-    # Thousands are marked everywhere or nowhere, and only in tables that mostly hold whole numbers.
-    may_group = all(len(text) < 4 for text in whole) and any(text != "0" for text in whole)
     if marks:
         found = Spelling(max(".,", key=marks.count))
-        is_shown = any(found.other in text for text in numbers if not _EITHER.fullmatch(text))
-        return Spelling(found.decimal, is_shown or (may_group and len(whole) + len(doubtful) > len(marks)))
+        return Spelling(found.decimal, any(found.other in text for text in numbers if not _EITHER.fullmatch(text)))
+    # Thousands are marked everywhere or nowhere, and a table that marks them has smaller whole numbers too.
+    may_group = all(len(text) < 4 for text in whole) and any(text != "0" for text in whole)
     commas = [text for text in doubtful if "," in text]
     if commas and delimiter == ",":
         return Spelling(".", grouped=True) if may_group else commas[0]

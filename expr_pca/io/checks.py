@@ -119,8 +119,8 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
         dates += _SERIAL_DATE.findall(text)
     if dates:
         notes.append(
-            f"Dates stand in for {counted(len(dates), 'gene id')} ({listing(dates, 4)}): a spreadsheet has probably rewritten "
-            "symbols such as MARCH1 and SEPT2. They are kept as they are; export the table again to get them back."
+            f"Dates stand in for {counted(len(dates), 'gene id')} ({listing(dates, 4)}): a spreadsheet has probably "
+            "rewritten symbols such as MARCH1 and SEPT2. They are kept; export the table again to get the symbols back."
         )
     names = pd.Index([name or "unnamed" for name in ids])
     if names.is_unique and "" not in ids:

@@ -1,13 +1,13 @@
 """Rows of cells, from delimited text or a workbook, and the header among them."""
 
 import csv
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import numpy as np
 import pandas as pd
 
 from expr_pca.io.cells import tidy
@@ -17,7 +17,7 @@ from expr_pca.messages import InputError, counted
 #: The longest line, in characters: a million numbers in a row stay well below it.
 LINE_LIMIT = 2**26
 _TOP_ROWS = 200
-_TOP_CELLS = 20_000
+_TOP_CELLS = 5_000
 
 
 class Row(NamedTuple):
@@ -89,22 +89,27 @@ def text_rows(path: Path, delimiter: str) -> Iterator[Row]:
         yield from split(lines(stream, place), delimiter, place)
 
 
-def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator[tuple[int, int, str]]:
-    """The rest of a stream in blocks of whole rows, each with its first line and its number of lines."""
-    while block := stream.read(size):
-        block += next(lines(stream, place), "")
-        if '"' in block and block.count('"') % 2:  # a quoted line break; a lone quote is just text
+class Block(NamedTuple):
+    """Whole rows as UTF-8, each with its newline."""
+
+    first_line: int
+    n_lines: int
+    data: bytes
+
+
+def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator[Block]:
+    """The rest of a stream, about `size` characters at a time."""
+    while text := stream.read(size):
+        text += next(lines(stream, place), "")
+        if '"' in text and text.count('"') % 2:  # a quoted line break; a lone quote is just text
             for line in islice(lines(stream, place), 100):
-                block += line
+                text += line
                 if line.count('"') % 2:
                     break
-        n_lines = block.count("\n") + (block[-1] != "\n")
-        yield first_line, n_lines, block
+        data = (text if text[-1] == "\n" else text + "\n").encode()
+        n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        yield Block(first_line, n_lines, data)
         first_line += n_lines
-
-
-def block_rows(block: str, delimiter: str, place: Place, first_line: int) -> Iterator[Row]:
-    return split(io.StringIO(block), delimiter, place, first_line)
 
 
 def top(rows: Iterable[Row]) -> list[Row]:

@@ -21,6 +21,7 @@ _ANNOTATION = re.compile(
     r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"
 )
 _MEASURE = re.compile(r"[-+]?\d[\d.,]* ?(%|reads|counts|tpm|cpm|fpkm|rpkm|au)", re.IGNORECASE)
+_SPELLING_CELLS = 3000
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None
 
 
 def spelling_of(cells: list[str], place: Place, delimiter: str, decimal: str | None) -> Spelling:
-    found = spelling(cells, delimiter, decimal)
+    found = spelling(cells[:: len(cells) // _SPELLING_CELLS + 1], delimiter, decimal)
     if isinstance(found, str):
         raise InputError(
             f"{place} has numbers such as {found!r}, where the mark may set off either decimals or thousands. "

@@ -1,11 +1,10 @@
 """`read`: from any source and its sample sheet to one checked AnnData."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -13,14 +12,14 @@ from expr_pca.io import checks, inputs, sources
 from expr_pca.io.annotation import annotation_for
 from expr_pca.io.cells import as_text
 from expr_pca.io.column_types import typed
-from expr_pca.io.ids import Match, match
+from expr_pca.io.ids import match
+from expr_pca.io.orientation import oriented
 from expr_pca.io.parsed import Parsed, Request
-from expr_pca.io.sheet import Key, Sheet, find_key, joined
+from expr_pca.io.sheet import Key, Sheet, joined
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
 from expr_pca.study.columns import Columns, names
 from expr_pca.study.corrected import describe, set_origin
-from expr_pca.study.matrix import looks_transposed
 
 _FilePath = str | os.PathLike[str]
 
@@ -92,7 +91,7 @@ def read(
     _check_used(parsed, request, where)
     correction = inputs.read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = [] if samples is None else sources.read_sheets(samples, request, "sample sheet")
-    parsed, sheet, key = _oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
+    parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
     parsed = checks.without_empty_samples(checks.without_summary_rows(parsed, notes), notes)
     parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
     if not parsed.slots:
@@ -100,7 +99,8 @@ def read(
     checks.check_sample_ids(parsed.obs.index, where)
     if sheet is not None and key is None:
         parsed = replace(parsed, obs=_beside(parsed.obs, _in_order(sheet, parsed.obs.index, notes), notes))
-    parsed = _without(parsed, exclude, key, notes)
+    excluded = _excluded(parsed.obs.index.tolist(), exclude, key, notes)
+    parsed = checks.subset(parsed, 0, ~parsed.obs.index.isin(excluded))
     if 0 in parsed.x.shape:
         raise InputError(f"{where} has no values left: {parsed.x.shape[0]} samples and {parsed.x.shape[1]} genes.")
     if sheet is not None and key is not None:
@@ -111,7 +111,7 @@ def read(
         table = annotation_for(parsed.var.index.tolist(), tables, notes)
         parsed = replace(parsed, var=_beside(parsed.var, table.set_axis(parsed.var.index), notes))
     parsed = checks.without_infinities(checks.with_distinct_genes(parsed, notes), notes)
-    return _assembled(parsed, request, correction)
+    return _assembled(parsed, request, correction, excluded)
 
 
 def _check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
@@ -134,75 +134,6 @@ def _check_used(parsed: Parsed, request: Request, where: str) -> None:
             )
 
 
-def _oriented(
-    parsed: Parsed,
-    sheets: list[Sheet],
-    genes: str,
-    in_use: Sequence[str],
-    sample_id: str | None,
-    where: str,
-    notes: list[str],
-) -> tuple[Parsed, Sheet | None, Key | None]:
-    """With the samples in `obs`; and the sheet that matches them, with its column of ids."""
-    usual, other = ("columns", "rows") if parsed.format == "AnnData" else ("rows", "columns")
-    if genes == other:
-        parsed = checks.transposed(parsed)
-    in_doubt = genes == "auto" and not parsed.oriented
-    if not sheets:
-        if in_doubt:
-            _check_usual(parsed, in_use, where, notes)
-        return parsed, None, None
-    if sheets[0].by_position:
-        n_obs, n_var = parsed.x.shape
-        sheet, key, flip = sheets[0], None, in_doubt and n_obs != len(sheets[0].table) == n_var
-    else:
-        sheet, key = _best_key(sheets, parsed.obs.index, sample_id)
-        flip = False
-        is_perfect = key.match.quality == (len(parsed.obs), 0)
-        if in_doubt and not is_perfect and len(parsed.var) <= 10 * max(len(sheet.table) for sheet in sheets):
-            across = _best_key(sheets, parsed.var.index, sample_id)
-            flip = _share(across[1].match, len(parsed.var)) > max(_share(key.match, len(parsed.obs)), (0.5, 0))
-            sheet, key = across if flip else (sheet, key)
-    if flip:
-        notes.append(f"The sample sheet matches the {usual} of the matrix, so its genes are taken to be in {other}.")
-    if len(sheets) > 1:
-        notes.append(f"The sample sheet is {sheet.name}, which matches the samples.")
-    return checks.transposed(parsed) if flip else parsed, sheet, key
-
-
-def _best_key(sheets: list[Sheet], ids: pd.Index, column: str | None) -> tuple[Sheet, Key]:
-    fitting = [sheet for sheet in sheets if column in sheet.table] or sheets
-    keys = [(sheet, find_key(sheet, ids.tolist(), column)) for sheet in fitting]
-    best, *others = sorted(keys, key=lambda pair: pair[1].match.quality, reverse=True)
-    if others and best[1].match.pairs and others[0][1].match.quality == best[1].match.quality:
-        raise InputError(
-            f"{best[0].name} and {others[0][0].name} both list the samples. Save the right one in a file of its own."
-        )
-    return best
-
-
-def _share(found: Match, n_ids: int) -> tuple[float, int]:
-    return len(found.pairs) / n_ids, -found.distance if found.pairs else 0
-
-
-def _check_usual(parsed: Parsed, in_use: Sequence[str], where: str, notes: list[str]) -> None:
-    """With no sheet to tell, stop if the genes seem not to be where the format usually has them."""
-    n_obs, n_var = parsed.x.shape
-    is_table = parsed.format != "AnnData"
-    misplaced = [name for name in in_use if name in parsed.var and name not in parsed.obs]
-    if misplaced or looks_transposed(n_obs, n_var):
-        axes = f"{n_var:,} rows and {n_obs:,} columns" if is_table else f"{n_obs:,} obs (rows) and {n_var:,} var"
-        clue = f", and {misplaced[0]!r} describes its {'rows' if is_table else 'var'}" if misplaced else ""
-        raise InputError(
-            f"{where} has {axes}{clue}, so it looks transposed. Say where the genes are: "
-            'genes="rows" or genes="columns" (--genes rows, --genes columns).'
-        )
-    if is_table:
-        notes.append(
-            f"The table's rows are taken as {counted(n_var, 'gene')}, its columns as {counted(n_obs, 'sample')}."
-        )
-
-
 def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:
     if len(sheet.table) != len(ids):
         raise InputError(f"{sheet.name} labels {counted(len(sheet.table), 'sample')}, but the matrix has {len(ids):,}.")
@@ -210,20 +141,19 @@ def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:
     return sheet.table.set_axis(ids)
 
 
-def _without(parsed: Parsed, exclude: Any, key: Key | None, notes: list[str]) -> Parsed:
+def _excluded(ids: list[str], exclude: Any, key: Key | None, notes: list[str]) -> list[str]:
+    """The matrix's ids of the samples to leave out."""
     if exclude is None:
-        return parsed
+        return []
     is_several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
     wanted = list(dict.fromkeys(map(as_text, exclude if is_several else [exclude])))
-    ids = parsed.obs.index.tolist()
     spellings = {other: name for name, other in (key.match.pairs if key else {}).items()} | {name: name for name in ids}
     found = match(wanted, list(spellings), loosely=False).pairs
     if unknown := [name for name in wanted if name not in found]:
         raise InputError(f"Cannot exclude {listing(unknown)}: no such sample. The samples are {listing(ids)}.")
-    dropped = np.asarray(parsed.obs.index.isin([spellings[name] for name in found.values()]))
-    if dropped.any():
-        notes.append(f"{counted(int(dropped.sum()), 'sample')} excluded: {listing(parsed.obs.index[dropped], 20)}.")
-    return checks.subset(parsed, 0, ~dropped)
+    if excluded := list(dict.fromkeys(spellings[found[name]] for name in wanted)):
+        notes.append(f"{counted(len(excluded), 'sample')} excluded: {listing(excluded, 20)}.")
+    return excluded
 
 
 def _beside(own: pd.DataFrame, given: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -234,7 +164,9 @@ def _beside(own: pd.DataFrame, given: pd.DataFrame, notes: list[str]) -> pd.Data
     return pd.concat([own.drop(columns=shared), given.set_axis(own.index)], axis=1)
 
 
-def _assembled(parsed: Parsed, request: Request, correction: tuple[Any, dict[str, Any]] | None) -> AnnData:
+def _assembled(
+    parsed: Parsed, request: Request, correction: tuple[Any, dict[str, Any]] | None, excluded: list[str]
+) -> AnnData:
     parts = dict(parsed.slots)
     for axis, frame in (("obsm", parsed.obs), ("varm", parsed.var)):
         parts[axis] = {
@@ -249,10 +181,15 @@ def _assembled(parsed: Parsed, request: Request, correction: tuple[Any, dict[str
         set_origin(adata, "X", made)
         values = made.get("values")
         request.notes.append(f"{path.name} says that this table was corrected by {describe(made)}.")
-    earlier = (slots.record(adata, "read") or {}).get("inputs", [])  # an AnnData in memory is still made from those
-    entries = {entry["path"]: entry for entry in [*earlier, *map(inputs.described, request.paths)]}
-    record = {"inputs": list(entries.values()), "format": parsed.format}
-    slots.set_record(adata, "read", record | {"dtype": str(parsed.x.dtype)} | ({"values": values} if values else {}))
+    earlier = slots.record(adata, "read") or {}  # an AnnData in memory is still made from its first inputs
+    entries = [*earlier.get("inputs", []), *map(inputs.described, request.paths)]
+    record = {
+        "inputs": list({entry["path"]: entry for entry in entries}.values()),
+        "format": parsed.format,
+        "dtype": str(parsed.x.dtype),
+        "excluded": earlier.get("excluded", []) + excluded,
+    }
+    slots.set_record(adata, "read", record | ({"values": values} if values else {}))
     for note in request.notes:
         slots.say(adata, note)
     return adata

@@ -1,20 +1,19 @@
 """Turn the body of a table into a matrix: quickly where it is clean, and cell by cell where it is not."""
 
+import io
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from expr_pca.core import parallel
 from expr_pca.core.types import Floats
 from expr_pca.io import grid
-from expr_pca.io.cells import MISSING, NotANumberError, is_number, tidy
+from expr_pca.io.cells import NotANumberError, is_number, tidy
+from expr_pca.io.columnar import Piece, parse_csv, parse_plain
 from expr_pca.io.files import check_fits, open_text
 from expr_pca.io.grid import Place, Row
 from expr_pca.io.layout import Layout
@@ -22,69 +21,45 @@ from expr_pca.io.parsed import Parsed
 from expr_pca.messages import InputError
 
 #: Characters parsed at a time. A wide table takes more, since each column has a cost in each block.
-BLOCK_SIZE = 2**22
-#: Some rows of a table: their numbers (rows × columns), and their cells in each text column.
-_Piece: TypeAlias = tuple[Floats, list[list[str]]]
+BLOCK_SIZE = 2**20
 
 
 def read_text(path: Path, layout: Layout, delimiter: str, format: str) -> Parsed:
     place = Place(str(path))
-    size = min(max(BLOCK_SIZE, len(layout.names) * BLOCK_SIZE // 2**11), 8 * BLOCK_SIZE)
+    size = min(max(BLOCK_SIZE, len(layout.names) * BLOCK_SIZE // 2**10), 8 * BLOCK_SIZE)
     n_blocks = 4 * path.stat().st_size // size + 1
     with open_text(path) as stream, parallel.threads(n_blocks) as ordered_map:
         for _ in islice(grid.lines(stream, place), layout.first_line - 1):
             pass
         blocks = grid.blocks(stream, place, layout.first_line, size)
         first = list(islice(blocks, 1))
-        for _, n_lines, block in first:  # the file's size foretells the matrix's, or at least part of it if packed
-            cells = min(n_lines * len(layout.numbers), len(block))
-            check_fits(path, 8 * cells * path.stat().st_size / len(block))
+        # The file's size foretells the matrix's, or at least part of it if the file is packed.
+        n_rows = sum(block.n_lines * path.stat().st_size // len(block.data) for block in first)
+        n_rows = min(n_rows, path.stat().st_size // len(layout.names))
+        check_fits(path, 8 * n_rows * len(layout.numbers))
         pieces = ordered_map(partial(_parse_block, layout, delimiter, place), chain(first, blocks))
-        return _joined(pieces, layout, place, format)
+        return _joined(pieces, n_rows + n_rows // 4, layout, place, format)
 
 
 def read_rows(rows: Iterable[Row], layout: Layout, place: Place, format: str) -> Parsed:
     body = (row for row in rows if row.line >= layout.first_line)
-    return _joined(iter([_parse_rows(body, layout, place)]), layout, place, format)
+    return _joined(iter([_parse_rows(body, layout, place)]), 0, layout, place, format)
 
 
-def _parse_block(layout: Layout, delimiter: str, place: Place, numbered: tuple[int, int, str]) -> _Piece:
-    first_line, n_lines, block = numbered
-    ending = "!series_matrix_table_end\n"
-    piece = _parse_columns(block.removesuffix(ending), layout, delimiter)
-    if piece is not None and len(piece[0]) == n_lines - block.endswith(ending):  # else a quote may have joined rows
-        return piece
-    return _parse_rows(grid.block_rows(block, delimiter, place, first_line), layout, place)
+def _parse_block(layout: Layout, delimiter: str, place: Place, block: grid.Block) -> Piece:
+    for parse in (parse_plain, parse_csv) if layout.spelling.decimal == "." else (parse_csv,):
+        if piece := parse(block.data, block.n_lines, layout, delimiter):
+            texts = [[tidy(cell) for cell in column] for column in piece[1]]
+            if all(
+                cell and cell[0] != "#" for column in texts[:1] for cell in column
+            ):  # else there may be blank rows or comments
+                return piece[0], texts
+            break
+    rows = grid.split(io.StringIO(block.data.decode()), delimiter, place, block.first_line)
+    return _parse_rows(rows, layout, place)
 
 
-def _parse_columns(block: str, layout: Layout, delimiter: str) -> _Piece | None:
-    """None if any row or cell is out of the ordinary."""
-    names = [str(i) for i in range(len(layout.names))]
-    numbers, texts = [names[i] for i in layout.numbers], [names[i] for i in layout.texts]
-    data = block.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(numbers, pa.float64()) | dict.fromkeys(texts, pa.string()),
-                include_columns=numbers + texts,
-                null_values=list(MISSING),
-                decimal_point=layout.spelling.decimal,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    (batch,) = table.combine_chunks().to_batches()
-    values = np.asarray(batch.select(range(len(numbers))).to_tensor(null_to_nan=True, row_major=True))
-    cells = [[tidy(cell) for cell in batch[name].to_pylist()] for name in texts]
-    if cells and any(cell[:1] in ("", "#") for cell in cells[0]):  # blank rows or comments, perhaps
-        return None
-    return values, cells
-
-
-def _parse_rows(rows: Iterable[Row], layout: Layout, place: Place) -> _Piece:
+def _parse_rows(rows: Iterable[Row], layout: Layout, place: Place) -> Piece:
     values = []
     texts: list[list[str]] = [[] for _ in layout.texts]
     for row in rows:
@@ -107,15 +82,18 @@ def _numbers(cells: list[str], layout: Layout, where: str) -> Floats:
         raise InputError(f"{where}{row}, column {layout.names[column]!r}: {error}{hint}") from None
 
 
-def _joined(pieces: Iterator[_Piece], layout: Layout, place: Place, format: str) -> Parsed:
-    buffer = bytearray()  # it grows in place, so the matrix is never held twice
+def _joined(pieces: Iterator[Piece], room: int, layout: Layout, place: Place, format: str) -> Parsed:
+    x, n_rows = np.empty((room, len(layout.numbers))), 0  # rows that are never filled take no memory
     texts: dict[int, list[str]] = {i: [] for i in layout.texts}
     for values, cells in pieces:
-        buffer += values.ravel().data.cast("B")
-        check_fits(place, len(buffer))
+        start, n_rows = n_rows, n_rows + len(values)
+        if n_rows > len(x):
+            check_fits(place, 8 * n_rows * x.shape[1])
+            x.resize((n_rows + n_rows // 4, x.shape[1]), refcheck=False)  # in place: the matrix is never held twice
+        x[start:n_rows] = values
         for column, more in zip(texts.values(), cells, strict=True):
             column += more
-    x = np.frombuffer(buffer).reshape(-1, len(layout.numbers))
+    x.resize((n_rows, x.shape[1]), refcheck=False)
     ids = [str(i + 1) for i in range(len(x))] if layout.ids is None else texts[layout.ids]
     var = pd.DataFrame({i: texts[i] for i in layout.annotation}, index=pd.Index(ids, dtype=object), dtype=object)
     var.columns = pd.Index([layout.names[i] for i in layout.annotation], dtype=object)

@@ -43,15 +43,16 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
     parts = {slot: mapping(adata, slot) for slot in MAPPINGS}
     own = AnnData(obs=pd.DataFrame(index=[]), uns=copy.deepcopy(dict(adata.uns)))
     obs, var = pd.DataFrame(adata.obs).copy(), pd.DataFrame(adata.var).copy()
+    _restore(own, obs, var, parts)
     x, layer = adata.X, request.layer
     if layer is not None or x is None:
         layer = choose(list(parts["layers"]), layer, what="layer", where=where, option="layer")
         x = parts["layers"][layer]
-        set_origin(own, "X", origin(adata, layer))
+        restored = AnnData(x if adata.X is None else adata.X, layers=parts["layers"], uns=own.uns)
+        set_origin(own, "X", origin(restored, layer))
         for step in ("normalize", "notes", "read"):  # they describe X
             slots.set_record(own, step, None)
         request.notes.append(f"The values are taken from layer {layer!r}.")
-    _restore(own, obs, var, parts)
     earlier = slots.record(own, "read")
     values = earlier.get("values") if earlier and slots.record(own, "normalize") is None else None
     known = slots.record(adata, "read") is not None

@@ -209,7 +209,7 @@ def _stacked(found: list[_File], folder: Path) -> tuple[pd.Index, Floats]:
 
 def _strand(table: Floats, names: list[str], request: Request) -> int:
     """Which of STAR's columns to take. A stranded library has nearly all its reads in one of the last two."""
-    _, forward, reverse = np.nansum(table, axis=2)
+    _, forward, reverse = table.sum(axis=2, where=np.isfinite(table))
     has_reads = forward + reverse > 0
     share = forward[has_reads] / (forward + reverse)[has_reads]
     verdicts = np.select([share >= _STRANDED, share <= 1 - _STRANDED], [1, 2], 0)

@@ -1,0 +1,81 @@
+"""Decide which axis of a matrix holds the samples."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from expr_pca.io import checks
+from expr_pca.io.ids import Match
+from expr_pca.io.parsed import Parsed
+from expr_pca.io.sheet import Key, Sheet, find_key
+from expr_pca.messages import InputError, counted
+from expr_pca.study.matrix import looks_transposed
+
+
+def oriented(
+    parsed: Parsed,
+    sheets: list[Sheet],
+    genes: str,
+    in_use: Sequence[str],
+    sample_id: str | None,
+    where: str,
+    notes: list[str],
+) -> tuple[Parsed, Sheet | None, Key | None]:
+    """With the samples in `obs`; and the sheet that matches them, with its column of ids."""
+    usual, other = ("columns", "rows") if parsed.format == "AnnData" else ("rows", "columns")
+    if genes == other:
+        parsed = checks.transposed(parsed)
+    in_doubt = genes == "auto" and not parsed.oriented
+    if not sheets:
+        if in_doubt:
+            _check_usual(parsed, in_use, where, notes)
+        return parsed, None, None
+    if sheets[0].by_position:
+        n_obs, n_var = parsed.x.shape
+        sheet, key, flip = sheets[0], None, in_doubt and n_obs != len(sheets[0].table) == n_var
+    else:
+        sheet, key = _best_key(sheets, parsed.obs.index, sample_id)
+        flip = False
+        is_perfect = key.match.quality == (len(parsed.obs), 0)
+        if in_doubt and not is_perfect and len(parsed.var) <= 10 * max(len(sheet.table) for sheet in sheets):
+            across = _best_key(sheets, parsed.var.index, sample_id)
+            flip = _share(across[1].match, len(parsed.var)) > max(_share(key.match, len(parsed.obs)), (0.5, 0))
+            sheet, key = across if flip else (sheet, key)
+    if flip:
+        notes.append(f"The sample sheet matches the {usual} of the matrix, so its genes are taken to be in {other}.")
+    if len(sheets) > 1:
+        notes.append(f"The sample sheet is {sheet.name}, which matches the samples.")
+    return checks.transposed(parsed) if flip else parsed, sheet, key
+
+
+def _best_key(sheets: list[Sheet], ids: pd.Index, column: str | None) -> tuple[Sheet, Key]:
+    fitting = [sheet for sheet in sheets if column in sheet.table] or sheets
+    keys = [(sheet, find_key(sheet, ids.tolist(), column)) for sheet in fitting]
+    best, *others = sorted(keys, key=lambda pair: pair[1].match.quality, reverse=True)
+    if others and best[1].match.pairs and others[0][1].match.quality == best[1].match.quality:
+        raise InputError(
+            f"{best[0].name} and {others[0][0].name} both list the samples. Save the right one in a file of its own."
+        )
+    return best
+
+
+def _share(found: Match, n_ids: int) -> tuple[float, int]:
+    return len(found.pairs) / n_ids, -found.distance if found.pairs else 0
+
+
+def _check_usual(parsed: Parsed, in_use: Sequence[str], where: str, notes: list[str]) -> None:
+    """With no sheet to tell, stop if the genes seem not to be where the format usually has them."""
+    n_obs, n_var = parsed.x.shape
+    is_table = parsed.format != "AnnData"
+    misplaced = [name for name in in_use if name in parsed.var and name not in parsed.obs]
+    if misplaced or looks_transposed(n_obs, n_var):
+        axes = f"{n_var:,} rows and {n_obs:,} columns" if is_table else f"{n_obs:,} obs (rows) and {n_var:,} var"
+        clue = f", and {misplaced[0]!r} describes its {'rows' if is_table else 'var'}" if misplaced else ""
+        raise InputError(
+            f"{where} has {axes}{clue}, so it looks transposed. Say where the genes are: "
+            'genes="rows" or genes="columns" (--genes rows, --genes columns).'
+        )
+    if is_table:
+        notes.append(
+            f"The table's rows are taken as {counted(n_var, 'gene')}, its columns as {counted(n_obs, 'sample')}."
+        )

@@ -1,0 +1,152 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import expr_pca as ep
+from expr_pca.core.blocks import dense
+from tests.support.files import CLS, FIXTURES, GCT, GEO, HTSEQ, STAR, TSV, matrix_of, put, said
+
+R_VALUES = np.arange(1, 21).reshape(4, 5)
+
+
+def test_series_matrix(tmp_path):
+    adata = ep.read(put(tmp_path / "m", gzip.compress(GEO.encode())))
+    np.testing.assert_array_equal(adata.X, [[1.5, 3], [np.nan, 4]])
+    expected = {"age": [58, 0], "sex": ["M", "F"], "plate": [1, 2], "title": ["one", "two"]}
+    assert adata.obs.fillna({"age": 0}).to_dict("list") == expected
+
+
+def test_series_matrix_without_values(tmp_path):
+    path = put(tmp_path / "m", "".join(line for line in GEO.splitlines(keepends=True) if not line.startswith('"p')))
+    with pytest.raises(ep.InputError, match="supplementary files"):
+        ep.read(path)
+    assert ep.read(matrix_of(["GSM2_x.txt", "GSM1_y.txt"]), path).obs["sex"].tolist() == ["F", "M"]
+
+
+def test_gct(tmp_path):
+    adata = ep.read(put(tmp_path / "m", GCT))
+    assert adata.X.tolist() == [[1, 3], [2, 4]]
+    assert (adata.obs["group"].tolist(), adata.var["symbol"].dropna().tolist()) == (["a", "b"], ["A"])
+    old = ep.read(put(tmp_path / "m", "#1.2\t\t\n2\t1\t\nName\tDescription\t7\ng1\t55\t1\ng2\t66\t\n"))
+    np.testing.assert_array_equal(old.X, [[1, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GEO[: GEO.index('"p2"')], "cut short"),
+        (GEO[:90], "cut short"),
+        (GCT[: GCT.index("g2")], "1 row of values.*promises 2"),
+        (GCT.replace("2\t2\t1", "2\t3\t1"), "line 3 names 2 samples"),
+        (CLS, "samples="),
+        (STAR, "Give the folder"),
+    ],
+)
+def test_refusals(content, message, tmp_path):
+    with pytest.raises(ep.InputError, match=message):
+        ep.read(put(tmp_path / "m", content))
+
+
+@pytest.mark.parametrize("labels", ["0 1 0", "tumour normal tumour", "t n t"])
+def test_cls(labels, tmp_path):
+    adata = ep.read(put(tmp_path / "m", TSV), put(tmp_path / "c", CLS.replace("0 1 0", labels)), exclude="s1")
+    assert adata.obs["class"].tolist() == ["normal", "tumour"]
+
+
+def test_numeric_and_doubtful_cls(tmp_path):
+    matrix = put(tmp_path / "m", TSV)
+    assert ep.read(matrix, put(tmp_path / "c", "#numeric\n#dose\n1 2.5 4\n")).obs["dose"].tolist() == [1, 2.5, 4]
+    with pytest.raises(ep.InputError, match="programs disagree"):
+        ep.read(matrix, put(tmp_path / "c", CLS.replace("0 1 0", "1 0 1")))
+    with pytest.raises(ep.InputError, match="labels 3 samples, but the matrix has 2"):
+        ep.read(matrix_of(["a", "b"]), put(tmp_path / "c", CLS))
+
+
+def test_htseq_folder(tmp_path):
+    put(tmp_path / "s2.htseq.txt", HTSEQ)
+    put(tmp_path / "s10.htseq.txt.gz", gzip.compress(b"__no_feature\t9\nC\t6\nB\t5\nA\t4\n"))
+    put(tmp_path / "README", "Counted in May.\n")
+    adata = ep.read(tmp_path, put(tmp_path / "samples.txt", "sample\tbatch\ns10\t1\ns2\t2\n"))
+    assert adata.to_df().T.to_dict("list") == {"s2": [1, 2, 3], "s10": [4, 5, 6]}
+    assert adata.obs["batch"].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("", "s3.txt is empty"), (HTSEQ[:8], "s3.txt has 2 rows"), ("A", "s3.txt")]
+)
+def test_no_sample_of_a_folder_is_lost(content, message, tmp_path):
+    for name, text in {"s1": HTSEQ, "s2": HTSEQ, "s3": content}.items():
+        put(tmp_path / f"{name}.txt", text)
+    with pytest.raises(ep.InputError, match=message):
+        ep.read(tmp_path)
+
+
+def test_star_strand(tmp_path):
+    put(tmp_path / "a_ReadsPerGene.out.tab", STAR)
+    put(tmp_path / "a_Log.final.out", "Started job on |\tMay 1\nNumber of input reads |\t100\nUnique |\t90\n")
+    adata = ep.read(tmp_path)
+    assert adata.to_df().to_dict("index") == {"a": {"A": 99, "B": 52}}
+    assert "reverse counts (column 4)" in said(adata)
+    put(tmp_path / "b_ReadsPerGene.out.tab", STAR.replace("\t2\t99", "\t90\t10"))
+    with pytest.raises(ep.InputError, match=r"differ in strandedness.*strand="):
+        ep.read(tmp_path)
+    assert ep.read(tmp_path, strand="unstranded").X.tolist() == [[100, 50]] * 2
+
+
+def test_rsem_prefers_genes(tmp_path):
+    columns = "length\teffective_length\texpected_count\tTPM\tFPKM\n"
+    for name in "ab":
+        put(tmp_path / f"{name}.genes.results", f"gene_id\ttranscript_id(s)\t{columns}G\tt1,t2\t9\t8\t7.5\t6\t5\n")
+        put(tmp_path / f"{name}.isoforms.results", f"transcript_id\tgene_id\t{columns}t1\tG\t9\t8\t3\t6\t5\n")
+    assert ep.read(tmp_path).to_df().to_dict() == {"G": {"a": 7.5, "b": 7.5}}
+
+
+@pytest.mark.parametrize("form", ["file", "no header", "biomart", "kallisto"])
+def test_length_scaled_counts_are_tximports(form, tmp_path):
+    folder, tx2gene = FIXTURES / "salmon", FIXTURES / "tx2gene.csv"
+    table = pd.read_csv(tx2gene)
+    if form == "no header":
+        tx2gene = put(tmp_path / "t2g", table.to_csv(sep="\t", header=False, index=False))
+    elif form == "biomart":
+        tx2gene = pd.DataFrame({"Gene name": "x", "Gene stable ID": table["gene"], "Transcript": table["tx"].str[:-2]})
+    elif form == "kallisto":
+        for path in folder.glob("*/quant.sf"):
+            quant = pd.read_csv(path, sep="\t").set_axis(
+                ["target_id", "length", "eff_length", "tpm", "est_counts"], axis=1
+            )
+            put(tmp_path / path.parent.name / "out" / "abundance.tsv", quant.to_csv(sep="\t", index=False))
+        folder = tmp_path
+    adata = ep.read(folder, tx2gene=tx2gene)
+    expected = pd.read_csv(FIXTURES / "tximport.csv", index_col=0).T
+    assert (list(adata.obs_names), list(adata.var_names)) == (list(expected.index), list(expected))
+    np.testing.assert_allclose(adata.X, expected, rtol=1e-12)
+    assert "1 transcript with no gene" in said(adata)
+
+
+def test_wrong_transcript_table():
+    with pytest.raises(ep.InputError, match=r"ENST001\.1"):
+        ep.read(FIXTURES / "salmon", tx2gene=pd.DataFrame({"tx": ["NM_1"], "gene": ["A"]}))
+
+
+@pytest.mark.parametrize("name", ["matrix", "sparse", "frame", "list", "eset", "dge", "elist", "se", "ranged", "exons"])
+def test_r_objects(name):
+    is_bare = name in ("matrix", "sparse", "frame")
+    adata = ep.read(FIXTURES / f"{name}.rds", FIXTURES / "sheet.rds" if is_bare else None)
+    np.testing.assert_array_equal(dense(adata.X), R_VALUES)
+    assert (list(adata.obs_names), list(adata.var_names)) == (["s1", "s2", "s3", "s4"], ["g1", "g2", "g3", "g4", "g5"])
+    assert list(adata.obs) == ["group", "age", "day", "site"]
+    assert (list(adata.obs["group"].cat.categories), adata.obs["group"].iloc[0]) == (["wt", "ko"], "wt")
+    assert adata.obs.iloc[0, 1:].tolist() == [30, "2020-01-30", "Zürich"]
+    assert adata.obs.isna().sum().tolist() == [0, 1, 0, 1]
+    assert is_bare or name == "list" or adata.var["symbol"].tolist() == list("ABCDE")
+
+
+def test_r_choices():
+    with pytest.raises(ep.InputError, match="'x', 'gaps' with select="):
+        ep.read(FIXTURES / "two.rda")
+    assert np.argwhere(np.isnan(ep.read(FIXTURES / "two.rda", select="gaps").X)).tolist() == [[2, 1]]
+    np.testing.assert_array_equal(ep.read(FIXTURES / "se.rds", layer="tpm").X, R_VALUES / 2)
+    with pytest.raises(ep.InputError, match=r"no matrix.*model \(lm\)"):
+        ep.read(FIXTURES / "model.rds")

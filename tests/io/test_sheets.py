@@ -1,0 +1,178 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import expr_pca as ep
+from tests.support.files import GEO, SHEET, TSV, matrix_of, put, said
+
+IDS = ["s1", "s2", "s3"]
+
+
+@given(st.permutations(range(12)), st.permutations(["id", "position", "row"]))
+def test_joined_by_id_never_by_position(order, columns):
+    ids = [f"s{i + 1}" for i in range(12)]
+    sheet = pd.DataFrame({"id": [ids[i].upper() for i in order], "position": order, "row": range(1, 13)})
+    adata = ep.read(matrix_of(ids), sheet[columns])
+    assert adata.obs["position"].tolist() == adata.X[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("matrix", "sheet"),
+    [
+        (["s1.bam", "s10.bam"], ["s1", "s10"]),
+        (["GSM1", "GSM2"], ["GSM1.CEL.gz", "GSM2.cel.gz"]),
+        (["/data/run 1/a.bam", "C:\\x\\b.bam"], ["a", "b"]),
+        (["star/a_1/Aligned.out.bam", "star/a_2/Aligned.out.bam"], ["a_1", "a_2"]),
+        (["X10.6", "JMS8.2", "ctrl.1"], ["10-6", "JMS8-2", "ctrl 1"]),
+        (["treated1", "untreated1"], ["treated1fb", "untreated1fb"]),
+        (["WT_1_S3_L001", "WT_1_IFN_S4_L001"], ["WT_1", "WT_1_IFN"]),
+        (["Ab", "cd"], [" aB ", "CD"]),
+        (["01005", "01006"], [1005, 1006]),
+        (["Reads.1", "Reads.2"], [1, 2]),
+        (["CD4+", "CD4-"], ["cd4+", "cd4-"]),
+    ],
+)
+def test_decorated_ids(matrix, sheet):
+    adata = ep.read(matrix_of(matrix), pd.DataFrame({"value": np.arange(len(sheet)) / 2, "sample": sheet})[::-1])
+    assert (2 * adata.obs["value"]).tolist() == adata.X[:, 0].tolist()
+    assert "in another spelling" in said(adata)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "sheet"),
+    [
+        (["s1", "s2"], ["s10", "s2"]),
+        (["s1", "s2"], ["s10", "s20"]),
+        (["s1", "s2"], ["s1_redo", "s2"]),
+        (["ctrl_1", "ctrl_2"], ["treated_1", "treated_2"]),
+        (["treated1", "treated2"], ["untreated1", "untreated2"]),
+        (["a_L1", "a_L2"], ["a", "b"]),
+        (["a-1", "a_1"], ["a.1", "b"]),
+        (["WT_1", "KO_2"], [1, 2]),
+        (["s1_1", "s2"], ["s11", "s2"]),
+    ],
+)
+def test_doubtful_ids_are_listed(matrix, sheet):
+    with pytest.raises(ep.InputError, match=matrix[0]):
+        ep.read(matrix_of(matrix), pd.DataFrame({"sample": sheet, "group": ["x", "y"]}))
+
+
+@pytest.mark.parametrize("text", ['"","group"\n"1","a"\n"2","b"\n"3","a"\n', "rep,group\n1,a\n2,b\n3,a\n"])
+def test_counters_are_not_ids(text, tmp_path):
+    with pytest.raises(ep.InputError, match="No column"):
+        ep.read(matrix_of(IDS), put(tmp_path / "s", text))
+
+
+def test_two_columns_that_fit():
+    sheet = pd.DataFrame({"tumour": ["a", "b"], "partner": ["b", "a"], "n": [1, 2]})
+    with pytest.raises(ep.InputError, match="sample_id="):
+        ep.read(matrix_of(["a", "b"]), sheet)
+    assert ep.read(matrix_of(["a", "b"]), sheet, sample_id="partner").obs["n"].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SHEET,
+        SHEET.replace(",", ";").replace(".", ","),
+        SHEET.replace(",", " ").replace("sample ", ""),
+        SHEET.replace(",", "\t").replace("\n", "\r").encode("utf-16"),
+        "\ufeffMy study,,,\n,,,\n" + SHEET.replace(",a,", ", a ,") + ",,,\n",
+        "[Data]\n" + SHEET.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
+        SHEET.replace("2024-01-31", "1/31/24").replace("2024-02-01", "2/1/24"),
+        SHEET.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", "1-Feb-2024"),
+        SHEET.replace("2024-01-31", "31.01.2024").replace("2024-02-01", "01.02.2024"),
+    ],
+)
+def test_spellings_of_one_sheet(content, tmp_path):
+    obs = ep.read(matrix_of(IDS), put(tmp_path / "s", content)).obs
+    days = ["2024-02-01", "2024-02-01", "2024-01-31"]
+    assert obs.to_dict("list") == {"group": ["a", "a", "b"], "day": days, "rin": [8, 9.25, 7.5]}
+
+
+def test_windows_encoding(tmp_path):
+    sheet = put(tmp_path / "s", "sample,groupe\ns1,contrôle\ns2,traité\ns3,traité\n".encode("cp1252"))
+    assert ep.read(matrix_of(IDS), sheet).obs["groupe"].tolist() == ["contrôle", "traité", "traité"]
+
+
+def test_types(tmp_path):
+    text = (
+        "subject,id,age (y),drug,mouse,run,empty\n01005,007,50,None,1.1,01/02/2024\n01006,008,NA,x,1.10,03/02/2024,\n"
+    )
+    adata = ep.read(matrix_of(["007", "008"]), put(tmp_path / "s", text))
+    assert list(adata.obs_names) == ["007", "008"]
+    assert adata.obs["subject"].tolist() == ["01005", "01006"]
+    np.testing.assert_array_equal(adata.obs["age (y)"], [50, np.nan])
+    assert adata.obs["drug"].tolist() == ["None", "x"]
+    assert adata.obs["mouse"].tolist() == ["1.1", "1.10"]
+    assert adata.obs["run"].tolist() == ["01/02/2024", "03/02/2024"]
+    assert "day or the month first" in said(adata)
+
+
+def test_frame_keeps_its_types_and_is_unchanged():
+    sheet = pd.DataFrame(
+        {
+            "group": pd.Categorical(["wt", "ko", "wt"], ["wt", "ko"]),
+            "lane": ["1", "2", "1"],
+            "day": pd.to_datetime(["2024-01-31", None, "2024-02-01"]),
+            "note": pd.array(["a ", None, "b"], dtype="string"),
+        },
+        index=IDS,
+    )
+    before = sheet.copy()
+    obs = ep.read(matrix_of(IDS), sheet).obs
+    assert list(obs["group"].cat.categories) == ["wt", "ko"]
+    assert obs["lane"].tolist() == ["1", "2", "1"]
+    assert obs["day"].dropna().tolist() == ["2024-01-31", "2024-02-01"]
+    assert obs["note"].dropna().tolist() == ["a", "b"]
+    obs.iloc[0, 0] = "ko"
+    pd.testing.assert_frame_equal(sheet, before)
+
+
+def test_row_for_each_fastq_file(tmp_path):
+    text = "sample,fastq_1,lane,group\ns1,s1_L1.fq.gz,1,a\ns1,s1_L2.fq.gz,2,a\ns2,s2_L1.fq.gz,1,b\ns9,s9.fq.gz,1,b\n"
+    sheet = put(tmp_path / "s", text)
+    adata = ep.read(matrix_of(["s2", "s1"]), sheet, columns="group")
+    assert adata.obs.to_dict("list") == {"group": ["b", "a"]}
+    assert "left out: 'fastq_1', 'lane'" in said(adata)
+    assert "1 sample that the matrix lacks: 's9'" in said(adata)
+    with pytest.raises(ep.InputError, match="sample 's1' that differ in column 'lane'"):
+        ep.read(matrix_of(["s2", "s1"]), sheet, columns=["group", "lane"])
+
+
+def test_exclude(tmp_path):
+    frame, sheet = matrix_of(["s1.bam", "s2.bam", "s3.bam", "blank"]), put(tmp_path / "s", SHEET)
+    with pytest.raises(ep.InputError, match=r"no row for 1 sample.*'blank'.*exclude="):
+        ep.read(frame, sheet)
+    adata = ep.read(frame, sheet, exclude=["blank", "s2"])
+    assert (adata.X[:, 0].tolist(), adata.obs["group"].tolist()) == ([0, 2], ["a", "b"])
+    with pytest.raises(ep.InputError, match="Cannot exclude 's22'"):
+        ep.read(frame, exclude="s22")
+    with pytest.raises(ep.InputError, match="no values left"):
+        ep.read(frame, exclude=frame.columns)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(SHEET[:-12], "line 4.*cut short"), ("sample,group\n", "no rows"), (SHEET.replace(",8", ",8,5"), "line 3")],
+)
+def test_bad_sheets(content, message, tmp_path):
+    with pytest.raises(ep.InputError, match=message):
+        ep.read(matrix_of(IDS), put(tmp_path / "s", content))
+
+
+def test_series_matrix_as_sheet_matches_titles(tmp_path):
+    obs = ep.read(matrix_of(["two", "one"]), put(tmp_path / "s", GEO)).obs
+    assert obs["sex"].tolist() == ["F", "M"]
+
+
+def test_gene_annotation(tmp_path):
+    frame = matrix_of(IDS, 3).set_axis(["ENSG1.4", "ENSG2.1", "ENSG3.9"])
+    table = put(tmp_path / "a", "symbol,ensembl\nB,ENSG2\nA,ENSG1\nA2,ENSG1\n")
+    adata = ep.read(frame, annotation=table)
+    assert adata.var["symbol"].fillna("").tolist() == ["A", "B", ""]
+    assert "annotates 2 of 3 genes" in said(adata)
+    with pytest.raises(ep.InputError, match="gene ids"):
+        ep.read(put(tmp_path / "m", TSV.replace("\nA", "\nx").replace("\nB", "\ny")), annotation=table)
