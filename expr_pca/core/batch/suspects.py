@@ -120,6 +120,8 @@ def _step(candidate: Candidate, roles: TypedRoles) -> str:
         return f"Run again with {name} as a covariate (covariates= / --covariate), so that the gene tests allow for it."
     if candidate.values.name != candidate.source:
         return f"Add {name} to the sheet as a column, and run again with it as the batch (batch= / --batch)."
+    if candidate.is_technical:
+        return f"Run again with {name} as the batch (batch= / --batch), so that the gene tests allow for it."
     role = "a covariate (covariates= / --covariate)" if roles.phenotypes else "the phenotype (phenotype= / --phenotype)"
     return (
         f"If {name} records how the samples were processed, run again with it as the batch (batch= / --batch). "
