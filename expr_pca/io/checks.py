@@ -82,16 +82,23 @@ def without_covariates(parsed: Parsed, in_use: Sequence[str], notes: list[str]) 
     """Move numeric covariates that were typed among a table's genes to `obs`."""
     names = {*in_use, *_COVARIATES, *(name.title() for name in _COVARIATES)} - set(parsed.obs.columns)
     is_covariate = parsed.var.index.isin(names) & ~parsed.var.index.duplicated()
-    if parsed.slots or not is_covariate.any():
+    if not is_covariate.any():
         return parsed
     moved = pd.DataFrame(blocks.dense(parsed.x[:, is_covariate]), parsed.obs.index, parsed.var.index[is_covariate])
     notes.append(f"Taken as columns that describe the samples, not as genes: {listing(moved.columns)}.")
     return subset(replace(parsed, obs=pd.concat([parsed.obs, moved], axis=1)), 1, ~is_covariate)
 
 
+def with_named_samples(parsed: Parsed, names: list[str], where: str, notes: list[str]) -> Parsed:
+    """Take back the columns that were set aside as annotation, but that the sheet lists as samples ('Pos', 'Total')."""
+    notes.append(f"The sample sheet lists {listing(names)}: taken as samples after all.")
+    x = np.vstack([blocks.dense(parsed.x), numeric(parsed.var[names], parsed.var.index, where).T])
+    return replace(parsed, x=x, obs=parsed.obs.reindex([*parsed.obs.index, *names]), var=parsed.var.drop(columns=names))
+
+
 def without_empty_samples(parsed: Parsed, notes: list[str]) -> Parsed:
     """A table's blank column is a gap between its samples."""
-    if not isinstance(parsed.x, np.ndarray) or parsed.x.dtype.kind != "f" or parsed.slots:
+    if not isinstance(parsed.x, np.ndarray) or parsed.x.dtype.kind != "f":
         return parsed
     empty = np.isnan(parsed.x[:, :100]).all(axis=1)
     empty[empty] = np.isnan(parsed.x[empty]).all(axis=1)

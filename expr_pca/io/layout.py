@@ -15,7 +15,7 @@ _ID = re.compile(
 )
 _ANNOTATION = re.compile(
     r"(gene|transcript|exon|effective|eff|feature)?(length|len|width|size)(bp|kb)?|(gene|chrom|tx)?(start|end|stop)"
-    r"(position|pos|bp)?|chr|chrom|chromosome(name)?|seqnames?|strand|pos|position|locus|(percent)?gc(content|percent)?"
+    r"(position|pos|bp)?|chr|chrom|chromosome(name)?|seqnames?|strand|pos|position|locus|percentgc|gc(content|percent)"
     r"|(hgnc|mgi|gene)?symbol|(external)?genename|(gene)?(description|title|biotype|type)|(hgnc|tax|ncbi)id|annotation"
     r"|(row)?(total|sum|mean|average|median)|basemean|aveexpr|logcpm|log2?(fc|foldchange)|(adj)?pval(ue)?|padj|fdr"
     r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"

@@ -15,7 +15,7 @@ from expr_pca.io.column_types import typed
 from expr_pca.io.ids import match
 from expr_pca.io.orientation import oriented
 from expr_pca.io.parsed import Parsed, Request
-from expr_pca.io.sheet import Key, Sheet, joined
+from expr_pca.io.sheet import Key, Sheet, find_key, joined
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
 from expr_pca.study.columns import Columns, names
@@ -92,18 +92,17 @@ def read(
     correction = inputs.read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = [] if samples is None else sources.read_sheets(samples, request, "sample sheet")
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
-    parsed = checks.without_empty_samples(checks.without_summary_rows(parsed, notes), notes)
-    parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
-    if not parsed.slots:
-        parsed = replace(parsed, obs=typed(parsed.obs, notes, decimal=decimal), var=typed(parsed.var, []))
+    parsed = checks.without_summary_rows(parsed, notes)
+    if parsed.format != "AnnData":
+        parsed, key = _sorted_out(parsed, sheet, key, in_use, where, request)
     checks.check_sample_ids(parsed.obs.index, where)
-    if sheet is not None and key is None:
+    if sheet and not key:
         parsed = replace(parsed, obs=_beside(parsed.obs, _in_order(sheet, parsed.obs.index, notes), notes))
     excluded = _excluded(parsed.obs.index.tolist(), exclude, key, notes)
     parsed = checks.subset(parsed, 0, ~parsed.obs.index.isin(excluded))
     if 0 in parsed.x.shape:
         raise InputError(f"{where} has no values left: {parsed.x.shape[0]} samples and {parsed.x.shape[1]} genes.")
-    if sheet is not None and key is not None:
+    if sheet and key:
         table = joined(sheet, key, parsed.obs.index.tolist(), in_use, decimal, notes)
         parsed = replace(parsed, obs=_beside(parsed.obs, table, notes))
     if annotation is not None:
@@ -132,6 +131,21 @@ def _check_used(parsed: Parsed, request: Request, where: str) -> None:
             raise InputError(
                 f"{option}= / --{option} is for {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
             )
+
+
+def _sorted_out(
+    parsed: Parsed, sheet: Sheet | None, key: Key | None, in_use: list[str], where: str, request: Request
+) -> tuple[Parsed, Key | None]:
+    """A table mixes samples, genes and what describes either: put each in its place, and type the descriptions."""
+    notes, decimal = request.notes, request.decimal
+    parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
+    parsed = replace(parsed, obs=typed(parsed.obs, notes, decimal=decimal), var=typed(parsed.var, [], decimal=decimal))
+    parsed = checks.without_empty_samples(parsed, notes)
+    if sheet and key and (listed := list(parsed.var.columns.intersection(sheet.texts(key.column)))):
+        checks.check_sample_ids(parsed.obs.index, where)
+        parsed = checks.with_named_samples(parsed, listed, where, notes)
+        key = find_key(sheet, parsed.obs.index.tolist(), key.column)
+    return parsed, key
 
 
 def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:

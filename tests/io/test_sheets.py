@@ -176,3 +176,10 @@ def test_gene_annotation(tmp_path):
     assert "annotates 2 of 3 genes" in said(adata)
     with pytest.raises(ep.InputError, match="gene ids"):
         ep.read(put(tmp_path / "m", TSV.replace("\nA", "\nx").replace("\nB", "\ny")), annotation=table)
+
+
+def test_sample_named_like_annotation():
+    frame = matrix_of(["Neg", "Pos", "s1", "Length"])
+    adata = ep.read(frame, pd.DataFrame({"id": ["Pos", "s1", "Neg"], "position": [1, 2, 0]}))
+    assert adata.obs["position"].tolist() == adata.X[:, 0].tolist() == [0, 2, 1]
+    assert list(adata.var) == ["Length"]

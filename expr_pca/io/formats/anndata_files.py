@@ -48,7 +48,7 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
     if layer is not None or x is None:
         layer = choose(list(parts["layers"]), layer, what="layer", where=where, option="layer")
         x = parts["layers"][layer]
-        restored = AnnData(x if adata.X is None else adata.X, layers=parts["layers"], uns=own.uns)
+        restored = AnnData(x if adata.X is None else adata.X, layers=dict(parts["layers"]), uns=own.uns)
         set_origin(own, "X", origin(restored, layer))
         for step in ("normalize", "notes", "read"):  # they describe X
             slots.set_record(own, step, None)
@@ -70,7 +70,7 @@ def _restore(own: AnnData, obs: pd.DataFrame, var: pd.DataFrame, parts: dict[str
         for axis, frame in (("obs", obs), ("var", var)):
             for name in frame.columns.intersection(stored_as["text"][axis]):
                 frame[name] = frame[name].astype(object)
-            frame.rename(columns=stored_as["names"], inplace=True)
+            frame.columns = pd.Index([stored_as["names"].get(name, name) for name in frame.columns])
         for slot, items in parts.items():
             parts[slot] = {stored_as["names"].get(key, key): item for key, item in items.items()}
         slots.set_record(own, STORED_AS, None)
