@@ -102,8 +102,8 @@ def imbalance(removal: Removal) -> list[str]:
     varying = tuple(column for column in removal.keep if np.ptp(column.values) > 0)
     batches = tuple(column for column in removal.remove if column.is_factor)
     return [
-        f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), so "
-        "its groups will look further apart in the corrected data than they are. ep.tl.audit_correction says how much."
+        f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), "
+        "so its groups will look further apart in the corrected data than they are (see ep.tl.audit_correction)."
         for audit in compare(TypedRoles(phenotypes=varying, batches=batches))
         if audit.inflation.max() > _MAX_INFLATION
     ]

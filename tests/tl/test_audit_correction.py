@@ -95,3 +95,10 @@ def test_refusals():
     adata.X = adata.layers["corrected"]
     with pytest.raises(ep.InputError, match="uncorrected data"):
         ep.tl.audit_correction(adata)
+
+
+def test_held_out_counts_of_small_batches_are_judged_like_log_values():
+    adata = simulate([(2, 2), (2, 2)], counts=True, batch_effect=2)
+    counts = audited(adata, ep.pp.combat_seq).batch_left.loc["batch", "held_out"]
+    ep.pp.normalize(adata)
+    assert counts == pytest.approx(audited(adata).batch_left.loc["batch", "held_out"], rel=0.3)

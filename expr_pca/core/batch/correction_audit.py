@@ -43,8 +43,12 @@ class Trial:
         protected, unwanted = np.split(rows, [part.protected.shape[1]], axis=1)
         seen, unseen = self.x[train], self.x[test]
         if self.sizes is not None:
-            adjusted, _ = combat_seq.learn(seen, part, self.sizes[train]).apply(unseen, rows, self.sizes[test])
-            return self.logged(adjusted, test)
+            model = combat_seq.learn(seen, part, self.sizes[train])
+            if not train.all():
+                # A batch's own dispersion fits its few samples so tightly that any other lands far in a tail.
+                pooled = model.dispersion.mean(axis=1, keepdims=True)
+                model = replace(model, dispersion=np.broadcast_to(pooled, model.dispersion.shape))
+            return self.logged(model.apply(unseen, rows, self.sizes[test])[0], test)
         if self.method == "combat":
             fitted = combat.learn(seen, part, reference=self.reference, mean_only=self.mean_only)
             return fitted.apply(unseen, unwanted, protected)

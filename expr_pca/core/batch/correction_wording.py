@@ -67,7 +67,8 @@ def invented(column: str, figures: Mapping[str, float], formula: str) -> Finding
         f"variance, against {before:.1%} by chance, and puts {figures['false_positives']:.0%} of genes at p < 0.05, "
         f"against {figures['false_positives_one_step']:.0%} with batch in the model."
     )
-    severity: Severity = "warning" if after > 2 * before else "note" if after > 1.25 * before else "ok"
+    gain, hits = after / before, figures["false_positives"] / max(figures["false_positives_one_step"], 0.05)
+    severity: Severity = "warning" if gain > 2 or hits > 3 else "note" if gain > 1.25 or hits > 1.5 else "ok"
     if severity != "ok":
         step = f"Groups will look further apart in corrected plots than they are. {step}"
     return Finding("correction_invented", severity, message, step, evidence=evidence)
