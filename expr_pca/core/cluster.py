@@ -110,16 +110,19 @@ def nearest(distances: Floats) -> Ints:
 def neighbour_agreement(neighbours: Ints, groups: Ints, given: Ints | None = None) -> float:
     """How often a sample's nearest neighbours share its group: 1 if always, 0 at the rate that chance gives.
 
-    With `given`, chance allows for the neighbour's group in that other grouping; the result is NaN where that
-    leaves nothing open. A sample is asked about no more neighbours than its group could supply.
+    Chance is the group's share of all neighbours, so a group earns nothing from outliers that are nobody's neighbour.
+    With `given`, it allows for the neighbour's group in that other grouping. The result is NaN where chance leaves
+    nothing open. A sample is asked about no more neighbours than its group could supply.
     """
     given = np.zeros_like(groups) if given is None else given
     known = (groups >= 0) & (given >= 0)
-    table = np.zeros((groups.max() + 2, given.max() + 2))  # the last row and column, for −1, stay empty
-    np.add.at(table, (groups[known], given[known]), 1)
-    asked = known[:, None] & known[neighbours] & (np.arange(neighbours.shape[1]) < table.sum(1)[groups, None] - 1)
+    mates = np.bincount(groups[known], minlength=groups.max() + 2)[groups] - 1
+    asked = known[:, None] & known[neighbours] & (np.arange(neighbours.shape[1]) < mates[:, None])
     samples, others = np.nonzero(asked)[0], neighbours[asked]
-    itself = given[samples] == given[others]  # a sample cannot be its own neighbour
-    chance = ((table[groups[samples], given[others]] - itself) / (table.sum(0)[given[others]] - itself)).sum()
+    table = np.zeros((groups.max() + 1, given.max() + 1))
+    np.add.at(table, (groups[others], given[others]), 1)
+    # A sample cannot be its own neighbour.
+    itself = np.bincount(others, minlength=len(groups))[samples] * (given[samples] == given[others])
+    chance = ((table[groups[samples], given[others]] - itself) / (table.sum(axis=0)[given[others]] - itself)).sum()
     same = (groups[samples] == groups[others]).sum()
     return float((same - chance) / (len(samples) - chance)) if len(samples) - chance >= 1 else np.nan

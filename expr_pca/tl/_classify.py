@@ -1,7 +1,6 @@
 """Predict a phenotype from expression, under cross-validation."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Literal
 
 import numpy as np
@@ -19,12 +18,13 @@ from expr_pca.study.corrected import describe, origin
 from expr_pca.study.matrix import expression, in_memory
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import check_values, sample_gram
+from expr_pca.tl._display import Shown
 
 _DEFAULT_FEATURES = {"pca": 10, "t-test": 50}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classification:
+class Classification(Shown):
     """How well a phenotype is predicted in samples that played no part in the fit."""
 
     #: The mean over the classes of the share predicted rightly, and what guessing gives.
@@ -37,16 +37,11 @@ class Classification:
     #: The reduction, the classifier and the folds, in words.
     method: str
 
-    def _title(self) -> str:
-        return (
-            f"Classification(balanced accuracy {self.balanced_accuracy:.2f}, chance {self.chance:.2f}; {self.method})"
-        )
-
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self.confusion}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(self._title())}</p>{self.confusion.to_html()}"
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        return [
+            f"Balanced accuracy {self.balanced_accuracy:.2f} (chance {self.chance:.2f})",
+            self.method,
+        ], self.confusion
 
 
 def classify(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from html import escape
 from typing import Literal
 
 import numpy as np
@@ -23,6 +22,7 @@ from expr_pca.study.distances import component_points, gene_products
 from expr_pca.study.matrix import matrix
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS
+from expr_pca.tl._display import Shown
 
 #: The most clusters tried when their number is not given.
 _MOST_CLUSTERS = 10
@@ -31,7 +31,7 @@ _JUDGED = 2_500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clusters:
+class Clusters(Shown):
     """Clusters of samples, and what they follow."""
 
     #: Each sample's cluster, numbered from 1 in order of appearance, as by R's cutree.
@@ -54,14 +54,9 @@ class Clusters:
     message: str
     findings: tuple[Finding, ...]
 
-    def _title(self) -> str:
-        return f"Clusters({self.n_clusters}, {self.method} on {self.space}, silhouette {self.silhouette:.2f})"
-
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self.message}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(self._title())}</p><p>{escape(self.message)}</p>{self.agreement.round(3).to_html()}"
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        title = f"{self.n_clusters} clusters ({self.method}, on {self.space}), silhouette {self.silhouette:.2f}"
+        return [title, self.message], self.agreement
 
 
 def cluster(

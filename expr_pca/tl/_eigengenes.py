@@ -1,7 +1,6 @@
 """The components as eigengenes (Alter, Brown and Botstein 2000)."""
 
 from dataclasses import dataclass
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,11 @@ from anndata import AnnData
 
 from expr_pca.core.svd.shape import entropy_range, kurtosis
 from expr_pca.study.pca import current_pca, whole_spectrum
+from expr_pca.tl._display import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Eigengenes:
+class Eigengenes(Shown):
     """The patterns of expression across the samples, and how far each can be trusted."""
 
     #: Samples × components, each of unit length.
@@ -29,14 +29,9 @@ class Eigengenes:
         low, high = self.entropy_range
         return low if low == high else np.nan
 
-    def _title(self) -> str:
-        return f"Eigengenes(entropy {' to '.join(f'{bound:.3f}' for bound in dict.fromkeys(self.entropy_range))})"
-
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self.table.head().round(3)}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(self._title())}</p>{self.table.head(10).to_html()}"
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        entropy = " to ".join(f"{bound:.3f}" for bound in dict.fromkeys(self.entropy_range))
+        return [f"Eigengenes: entropy {entropy}"], self.table.head(10)
 
 
 def eigengenes(adata: AnnData, *, layer: str | None = None) -> Eigengenes:

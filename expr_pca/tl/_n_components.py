@@ -1,7 +1,6 @@
 """How many components matter."""
 
 from dataclasses import dataclass, replace
-from html import escape
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from expr_pca.messages import InputError, counted
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.options import fraction, whole_number
 from expr_pca.study.pca import StudyPca, current_pca, whole_spectrum
+from expr_pca.tl._display import Shown
 
 #: Up to this many cells, permutations are quick and the formula is at its most cautious.
 _SMALL = 200_000
@@ -24,7 +24,7 @@ _PERMUTATIONS = 39
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ComponentCount:
+class ComponentCount(Shown):
     """The number of components by the cumulative-variance rule and by parallel analysis."""
 
     share: float
@@ -43,15 +43,10 @@ class ComponentCount:
     #: For each component seen: `variance_ratio`, `cumulative_ratio`, `above_noise`.
     table: pd.DataFrame
 
-    def __repr__(self) -> str:
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
         reaching = counted(self.by_variance, "component") if self.by_variance else f"over {self.n_seen} components"
-        return (
-            f"ComponentCount({reaching} for {self.share:.0%} of the variance; "
-            f"{'at least ' if self.at_least else ''}{self.by_parallel_analysis} above the noise floor)"
-        )
-
-    def _repr_html_(self) -> str:
-        return f"<p>{escape(repr(self))}</p>{self.table.head(10).to_html()}"
+        above = f"{'at least ' if self.at_least else ''}{self.by_parallel_analysis} above the noise floor"
+        return [f"{self.share:.0%} of the variance takes {reaching}; {above}"], self.table.head(10)
 
 
 def n_components(

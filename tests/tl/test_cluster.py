@@ -142,3 +142,11 @@ def test_an_unnamed_column_that_groups_more_closely_is_mentioned():
     assert result.follows == "phenotype"
     assert "The closest grouping is by 'lane'" in result.message
     assert ep.tl.cluster(adata).message.startswith("The samples cluster by 'lane'")
+
+
+@pytest.mark.parametrize("n_rare", [1, 2])
+def test_a_rare_level_of_outliers_is_no_grouping(n_rare):
+    x = factors(24, 200, rank=0)
+    x[:n_rare] += np.random.default_rng(1).normal(size=(n_rare, 200))
+    result = ep.tl.cluster(study(x, origin=np.where(np.arange(24) < n_rare, "rare", "common")))
+    assert result.message == "The samples cluster by no recorded column."
