@@ -46,7 +46,9 @@ def model_data(
     y = expression(adata, layer)
     if weights is None or name == "auto":
         return Weighted(y), None
-    if name is None and np.ndim(weights) == 1:
+    if name is None and not hasattr(weights, "ndim"):
+        weights = _numbers(weights)
+    if name is None and weights.ndim == 1:
         return Weighted(y, sample_weights=given_sample_weights(adata, weights)), None
     return Weighted(y, _given_weights(adata, matrix(adata, name) if name else weights)), None
 

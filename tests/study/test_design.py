@@ -58,6 +58,7 @@ def test_any_text_is_a_design_or_an_input_error(pieces):
         ("~ ns(age, knots = 3)", "must be written"),
         ("y ~ group", "before its ~"),
         ("~ group + (1 | subject)", "block="),
+        ("~ (group - group) / sex", "cannot be read"),
         ("~ group +", "cannot be read"),
         ("~ ns(age, 3", "not closed"),
         ("~ Group", "Did you mean 'group'"),

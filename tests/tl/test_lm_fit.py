@@ -138,6 +138,7 @@ def test_a_block_that_cannot_be_estimated_is_reported():
         ("~ factor(age)", {}, "add replicates"),
         ("~ group", {"weights": np.ones((3, 3))}, "shape"),
         ("~ group", {"weights": -np.ones((12, 80))}, "not negative"),
+        ("~ group", {"weights": [[1], [1, 2]]}, "must be numbers"),
         ("~ group", {"weights": "nope"}, "no layer"),
         ("~ group", {"weights": "voom"}, "needs counts"),
         ("~ group", {"sample_weights": np.arange(12)}, "'s0'"),

@@ -88,6 +88,11 @@ def test_a_confounded_contrast_is_refused_with_its_columns(formula):
     assert table(adata, formula, contrast=("group", "b", "a"))["t"].notna().all()
 
 
+def test_an_effect_averaged_over_an_empty_cell_is_refused():
+    with pytest.raises(ep.InputError, match=r"no sample has .*ay:bv"):
+        table(study(a=list("xxxxyy"), b=list("uuvvuu")), "~ a * b", "a")
+
+
 def test_nested_nuisance_columns_do_no_harm():
     adata = study(group=list("ab") * 6, run=list("xxxxxxyyyyyy"), lane=list("pppqqqrrrsss"))
     pd.testing.assert_frame_equal(

@@ -70,12 +70,16 @@ def check_estimable(design: Design, basis: Basis, tested: Hypothesis) -> None:
         return
     columns = [design.names[i] for i in np.flatnonzero(lost.any(axis=1))]
     terms = [term.label for term in design.terms_in(lost) if term.parts]
-    why = f"{listing(terms)} are confounded" if len(terms) > 1 else "no samples tell it from the rest of the model"
+    if len(terms) > 1:
+        why = f"{listing(terms)} are confounded"
+        advice = "No analysis of these samples can separate them; leaving one out credits its effect to the other."
+    else:
+        why = "it needs a combination of levels that no sample has"
+        advice = "Test a combination that occurs, or leave the interaction out."
     others = [name for name, gone in zip(tested.names, lost.any(axis=0), strict=True) if not gone]
     raise InputError(
         f"This design cannot estimate {listing(name for name in tested.names if name not in others)}: {why} "
-        f"(columns {listing(columns)}). No analysis of these samples can separate them; leaving a term out of the "
-        "formula credits its effect to the other." + (f" It can estimate {listing(others)}." if others else "")
+        f"(columns {listing(columns)}). {advice}" + (f" It can estimate {listing(others)}." if others else "")
     )
 
 

@@ -87,7 +87,7 @@ class _MixedModel:
     def by_moments(self) -> Floats:
         """γ from the expectations of the RSS and of the squared subject sums; 0 if impossible, NaN if unidentified."""
         factors = Factors.of(self.within[:-1, :-1])
-        total, by_size = self.between.sum(axis=0), np.tensordot(self.sizes, self.between, axes=1)
+        total, by_size = self.between.sum(axis=0), np.einsum("m,mijg->ijg", self.sizes, self.between)
         taken, taken_by_size = (factors.whiten(factors.whiten(m[:-1, :-1]).swapaxes(0, 1)) for m in (total, by_size))
         # The traces of M and M², where M is the cross-product of the subject indicators less their fit by the design.
         n_values, n_subjects = self.sizes @ self.counts, self.counts.sum(axis=0)

@@ -74,7 +74,7 @@ def _expand(formula: str, skeleton: str) -> list[list[str]]:
     advice = "Check its brackets and operators, and put `backticks` around a name that has spaces or signs."
     try:
         terms = [[factor.expr for factor in term.factors] for term in formulaic.Formula(skeleton)]
-    except (formulaic.errors.FormulaicError, RecursionError) as error:
+    except (formulaic.errors.FormulaicError, RecursionError, TypeError) as error:
         raise InputError(f"The formula {formula!r} cannot be read. {advice}") from error
     if not terms or any(term != ["1"] and not all(re.fullmatch(r"v\d+", v) for v in term) for term in terms):
         raise InputError(f"The formula {formula!r} has no terms, or a number for one. {advice}")

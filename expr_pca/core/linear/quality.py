@@ -21,7 +21,7 @@ def quality_weights(y: Matrix, design: Floats, weights: Matrix | None = None) ->
 
     As in limma: by REML for complete, unweighted data, and otherwise by the gene-by-gene update.
     """
-    if weights is None and np.isfinite(y.sum()):
+    if weights is None and np.isfinite([y.min(), y.max()]).all():
         return np.exp(-_reml(y, design))
     return np.exp(-_gene_by_gene(y, Basis.of(design).q, weights))
 
