@@ -28,11 +28,11 @@ def test_a_component_of_one_sample_is_shown_up():
     x = factors(30, 200, rank=0)
     x[7] += np.random.default_rng(1).normal(size=200)
     adata = study(x)
-    adata.obs_names = [f"<b>{i}" for i in range(30)]
+    adata.obs_names = [f"<i>{i}" for i in range(30)]
     result = ep.tl.eigengenes(adata)
     first = result.table.loc["PC1"]
-    assert (first["top_sample"], first["top_sample_share"] > 0.9, first["kurtosis"] > 20) == ("<b>7", True, True)
-    assert "<b>" not in result._repr_html_()
+    assert (first["top_sample"], first["top_sample_share"] > 0.9, first["kurtosis"] > 20) == ("<i>7", True, True)
+    assert "<i>" not in result._repr_html_()
 
 
 def test_a_partial_spectrum_bounds_the_entropy():
