@@ -160,9 +160,8 @@ def _grouping(column: Covariate, sheet: Sheet, trusted: Mask) -> Grouping | None
 
 def _swaps(x: Matrix, scores: Floats, grouping: Grouping, subjects: Ints) -> list[swaps.Swap]:
     views = list(component_views(scores, grouping))
-    if not blocks.is_lazy(x) and (markers := marker_view(x, grouping)) is not None:
-        views.append(markers)
-    found = swaps.find_swaps(views, grouping)
+    markers = None if blocks.is_lazy(x) else marker_view(x, grouping)
+    found = swaps.find_swaps(views, markers, grouping)
     suspects = [swap.sample for swap in found]
     relatives = np.isin(subjects, subjects[suspects])
     relatives[suspects] = False
@@ -170,7 +169,7 @@ def _swaps(x: Matrix, scores: Floats, grouping: Grouping, subjects: Ints) -> lis
         return found
     # A sample is drawn to a group that holds others of its subject, so it must belong there without them too.
     without = Grouping(np.where(relatives, -1, grouping.labels), grouping.nuisance)
-    return [swap for swap in swaps.find_swaps(views, without) if swap.sample in suspects]
+    return [swap for swap in swaps.find_swaps(views, markers, without) if swap.sample in suspects]
 
 
 def _corrected(column: Covariate, found: list[swaps.Swap]) -> Covariate:

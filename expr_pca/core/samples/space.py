@@ -95,7 +95,7 @@ def sketch(x: Matrix, mean: Floats, axes: Floats, wanted: Ints) -> tuple[SketchS
 
     def sums(tile: blocks.Tile) -> tuple[np.ndarray, ...]:
         y = np.subtract(tile.values, mean[tile.cols], out=np.empty(tile.values.shape, np.float32), casting="same_kind")
-        missing, squares = np.zeros(len(y)), np.vecdot(y, y)
+        missing, squares = np.zeros(len(y), np.intp), np.vecdot(y, y)
         if not np.isfinite(squares).all():
             unknown = ~np.isfinite(y)
             y[unknown] = 0

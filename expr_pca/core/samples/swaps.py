@@ -26,6 +26,8 @@ _WIDE_GAP, _ENOUGH, _ENOUGH_IF_ORDERLY = 0.6, 4.0, 2.5
 _SMALL_STUDY, _TINY_STUDY = 100, 24
 #: The share of the line between two groups that must be more than noise, where a move lines them up with the batches.
 _FIRM = 0.8
+#: Genes chosen for being tight within the groups understate their spread, so they need more deviations.
+_ENOUGH_BY_MARKERS = 6.0
 
 
 @dataclass(frozen=True)
@@ -39,18 +41,23 @@ class Swap:
     deviations: float
 
 
-def find_swaps(views: list[Floats], grouping: Grouping) -> list[Swap]:
-    """The samples that belong to another group in any view (samples × features)."""
-    small = len(grouping.labels) <= _TINY_STUDY and grouping.nuisance.size > 0
-    found: dict[int, Swap] = {}
-    for points in views:
-        tried = [grouping.labels]
-        for start in [grouping, grouping.plain()] if small else [grouping]:
-            labels = _relabel(points, start)
-            if not any(np.array_equal(labels, other) for other in tried):
-                found = {swap.sample: swap for swap in _confirm(points, grouping, labels)} | found
-                tried.append(labels)
-    return [found[sample] for sample in sorted(found)]
+def find_swaps(views: list[Floats], markers: Floats | None, grouping: Grouping) -> list[Swap]:
+    """The samples that belong to another group in any view (samples × features), or by the marker genes."""
+    found = [swap for points in views for swap in _in_view(points, grouping)]
+    if markers is not None:
+        found += [swap for swap in _in_view(markers, grouping) if swap.deviations >= _ENOUGH_BY_MARKERS]
+    first = {swap.sample: swap for swap in reversed(found)}
+    return [first[sample] for sample in sorted(first)]
+
+
+def _in_view(points: Floats, grouping: Grouping) -> list[Swap]:
+    labels = _relabel(points, grouping)
+    found = _confirm(points, grouping, labels)
+    if len(labels) <= _TINY_STUDY and grouping.nuisance.size > 0:
+        unadjusted = _relabel(points, grouping.plain())
+        if not np.array_equal(unadjusted, labels):
+            found += _confirm(points, grouping, unadjusted)
+    return found
 
 
 def _relabel(points: Floats, grouping: Grouping) -> Ints:
