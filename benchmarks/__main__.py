@@ -43,7 +43,7 @@ def row(job, shape, target, with_peers):
     for name, peer in job.peers.items() if with_peers else ():
         try:
             runs[name] = measure(peer, study)
-        except ModuleNotFoundError as error:
+        except ImportError as error:
             print(f"{name} is not installed ({error})", file=sys.stderr)
     start = f"| {job.name} | {shape} | {ours.seconds:.3g} "
     if not runs:
