@@ -14,7 +14,7 @@ from expr_pca.core.linear.normal import Blocking, Groups
 from expr_pca.core.linear.weighting import Weighted, estimate_weighting
 from expr_pca.messages import InputError, StudyWarning
 from expr_pca.study.columns import covariate
-from expr_pca.study.corrected import describe, origin
+from expr_pca.study.corrected import UNADJUSTED, describe, origin
 from expr_pca.study.design import Sheet
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.slots import say
@@ -84,7 +84,7 @@ def lm_fit(
     return Fit(
         formula=formula,
         samples=adata.obs_names,
-        genes=adata.var.copy(),
+        genes=adata.var.drop(columns=[UNADJUSTED.format(name) for name in adata.layers], errors="ignore"),
         model=design,
         linear=linear,
         voom=data.voom,

@@ -81,6 +81,7 @@ def test_corrected_data_gets_the_one_step_formula():
         ep.tl.lm_fit(adata, "~ group", layer="corrected")
     allowed = table(adata, "~ group", fit={"layer": "corrected", "allow_corrected": True})
     assert "too small" in allowed.attrs["caveats"][0]
+    assert "corrected_unadjusted" not in allowed
 
 
 def test_weights_are_matched_by_id_and_zero_is_missing():
