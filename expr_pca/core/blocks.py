@@ -9,7 +9,8 @@ it is chunked, and results are summed across its chunks; a kernel that does not 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -113,7 +114,7 @@ def _reduce(kernel: Kernel, matrices: Sequence[Matrix], *, axis: int, whole: boo
     for place, parts in zip(places, parallel.on_dask(partial(local, threads=False), tasks), strict=True):
         key = place[axis] if join else 0
         sums[key] = _add(sums[key], parts) if key in sums else parts
-    return _combine(iter(sums.values()), join)
+    return _combine(iter(sums.values()), matrices[0].shape[axis] if join else None)
 
 
 def _reduce_in_memory(
@@ -141,7 +142,7 @@ def _reduce_in_memory(
 
     starts = range(0, max(shape[axis], 1), step)
     with parallel.threads(len(starts) if threads else 1) as ordered_map:
-        return _combine(ordered_map(run, starts), join)
+        return _combine(ordered_map(run, starts), shape[axis] if join else None)
 
 
 def _aligned(matrices: Sequence[Matrix], only_axis: int | None) -> list[Matrix]:
@@ -162,13 +163,17 @@ def _add(a: _Parts, b: _Parts) -> _Parts:
     return tuple(x + y for x, y in zip(a, b, strict=True))
 
 
-def _combine(results: Iterator[_Parts], join: bool) -> _Parts:
-    if join:
-        return tuple(np.concatenate(column) for column in zip(*results, strict=True))
-    summed = next(results)
-    for parts in results:
-        summed = _add(summed, parts)
-    return summed
+def _combine(results: Iterator[_Parts], length: int | None) -> _Parts:
+    """Sum the results, or join them into arrays of at most this length, filled as they come and not held twice."""
+    if length is None:
+        return reduce(_add, results)
+    first = next(results)
+    joined, start = tuple(np.empty_like(part, shape=(length, *part.shape[1:])) for part in first), 0
+    for parts in chain([first], results):
+        for whole, part in zip(joined, parts, strict=True):
+            np.copyto(whole[start : start + len(parts[0])], part, casting="safe")
+        start += len(parts[0])
+    return joined if start == length else tuple(whole[:start] for whole in joined)
 
 
 def _unwrap(parts: _Parts) -> Any:
