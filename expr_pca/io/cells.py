@@ -32,6 +32,13 @@ def tidy(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+def tidied(texts: list[str]) -> list[str]:
+    """`tidy` for a long column, which seldom needs it."""
+    joined = "".join(texts)
+    is_tidy = joined.isascii() and joined.isprintable() and " " not in joined and "'" not in joined
+    return texts if is_tidy else [tidy(text) for text in texts]
+
+
 def escape(text: str) -> str:
     """Put a quote before text that a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) else text

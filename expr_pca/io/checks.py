@@ -121,17 +121,17 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
     """Keep every row, under an id of its own, and report the ids that a spreadsheet has spoilt."""
     ids = parsed.var.index.tolist()
     text = "\n".join(ids)
-    dates = [found[0] for found in _DATE_ID.finditer(text)]
-    if 2 * sum(map(str.isdigit, ids)) < len(ids):
+    dates = [found[0] for found in _DATE_ID.finditer(text)] if "-" in text or "/" in text else []
+    if 0 < 2 * sum(map(str.isdigit, ids)) < len(ids):
         dates += _SERIAL_DATE.findall(text)
     if dates:
         notes.append(
             f"Dates stand in for {counted(len(dates), 'gene id')} ({listing(dates, 4)}): a spreadsheet has probably "
             "rewritten symbols such as MARCH1 and SEPT2. They are kept; export the table again to get the symbols back."
         )
-    names = pd.Index([name or "unnamed" for name in ids])
-    if names.is_unique and "" not in ids:
+    if all(ids) and parsed.var.index.is_unique:
         return parsed
+    names = pd.Index([name or "unnamed" for name in ids])
     renamed = names[names.duplicated() | (parsed.var.index == "")]
     notes.append(
         f"{counted(len(renamed), 'row')} with a repeated or empty gene id ({listing(renamed.unique(), 4)}) kept apart, "

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,24 @@ class _Limited(io.RawIOBase):
         count = self._stream.readinto(buffer)
         self._count += count
         check_unpacked(self._path, self._count)
+        # Parsing is far slower than unpacking, so at the first monotonous stretch find out where it would end.
+        if count >= 4096 and len(zlib.compress(buffer[:4096])) < 64:
+            _check_whole(self._path, self._path.stat().st_mtime_ns)
         return count
+
+
+@lru_cache(maxsize=8)
+def _check_whole(path: Path, modified: int) -> None:
+    with _unpacker(path)(path) as stream:
+        n_bytes = 0
+        while block := stream.read(2**22):
+            check_unpacked(path, n_bytes := n_bytes + len(block))
+
+
+def _unpacker(path: Path) -> Any:
+    """How to open a compressed file, or None. Its first bytes tell, since names often lie."""
+    start = magic(path)
+    return next((unpack for prefix, unpack in _UNPACKERS.items() if start.startswith(prefix)), None)
 
 
 def magic(path: Path) -> bytes:
@@ -114,9 +132,8 @@ def magic(path: Path) -> bytes:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """The unpacked content of a file. Its first bytes tell the compression, since names often lie."""
-    start = magic(path)
-    unpack = next((unpack for prefix, unpack in _UNPACKERS.items() if start.startswith(prefix)), None)
+    """The unpacked content of a file."""
+    unpack = _unpacker(path)
     with damaged(path, "a compressed file" if unpack else "text", *_UNPACK_ERRORS):
         if unpack is None:
             with path.open("rb") as plain:

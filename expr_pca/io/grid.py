@@ -10,14 +10,14 @@ from typing import NamedTuple, TextIO
 import numpy as np
 import pandas as pd
 
-from expr_pca.io.cells import tidy
+from expr_pca.io.cells import tidied
 from expr_pca.io.files import open_text
 from expr_pca.messages import InputError, counted
 
 #: The longest line, in characters: a million numbers in a row stay well below it.
 LINE_LIMIT = 2**26
 _TOP_ROWS = 200
-_TOP_CELLS = 5_000
+_TOP_CELLS = 2_000
 
 
 class Row(NamedTuple):
@@ -117,7 +117,7 @@ def top(rows: Iterable[Row]) -> list[Row]:
     kept: list[Row] = []
     n_cells = 0
     for line, cells in islice(rows, _TOP_ROWS):
-        kept.append(Row(line, [tidy(cell) for cell in cells]))
+        kept.append(Row(line, tidied(cells)))
         n_cells += len(cells)
         if n_cells > _TOP_CELLS and len(kept) >= 12:
             break
@@ -137,7 +137,8 @@ def from_header(rows: list[Row], place: Place) -> list[Row]:
         filled = _filled(row) + (not row.cells[0])  # the corner may be empty
         is_short = len(row.cells) == 1 and n_used > 1
         below = rows[i + 1] if i + 1 < len(rows) else row
-        is_sparse = filled < min(n_used, len(row.cells), _filled(below)) and _is_words(below)
+        has_gaps = filled < _extent(row.cells) or filled < n_used - 1  # a last column may just lack its name
+        is_sparse = has_gaps and filled < min(n_used, len(row.cells), _filled(below)) and _is_words(below)
         is_remark = row.cells[0].startswith("#") and (filled != n_used or below.cells[0].startswith("#"))
         if filled >= min(0.75 * n_used, n_used - 1) and not (is_short or is_sparse or is_remark):
             return [row, *(row for row in rows[i + 1 :] if not is_comment(row))]
@@ -186,7 +187,7 @@ def _extent(cells: list[str]) -> int:
 
 def text_table(rows: Iterable[Row], place: Place) -> pd.DataFrame:
     """A small table with a header, as tidy text. Names may be empty or repeated."""
-    rows = [Row(line, [tidy(cell) for cell in cells]) for line, cells in rows]
+    rows = [Row(line, tidied(cells)) for line, cells in rows]
     first, *start = from_header(rows[:_TOP_ROWS], place)
     names = full_header(first.cells, start)
     body = [row for row in rows if row.line > first.line and not is_comment(row)]

@@ -21,7 +21,7 @@ _ANNOTATION = re.compile(
     r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"
 )
 _MEASURE = re.compile(r"[-+]?\d[\d.,]* ?(%|reads|counts|tpm|cpm|fpkm|rpkm|au)", re.IGNORECASE)
-_SPELLING_CELLS = 3000
+_SPELLING_CELLS = 2500
 
 
 @dataclass(frozen=True)

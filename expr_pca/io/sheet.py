@@ -106,6 +106,11 @@ def joined(
 
 
 def _check_key(sheet: Sheet, key: Key, ids: list[str]) -> None:
+    if in_header := [name for name in ids if name in sheet.table and name not in key.match.pairs]:
+        raise InputError(
+            f"{sheet.name} has {listing(in_header, 3)} in its first row. A sample sheet needs a header that names its "
+            "columns, and below it a row for each sample."
+        )
     if not key.match.pairs:
         shown = next((name for name in sheet.table if _ID_NAME.search(name)), sheet.table.columns[0])
         raise InputError(

@@ -12,7 +12,7 @@ import pandas as pd
 from expr_pca.core import parallel
 from expr_pca.core.types import Floats
 from expr_pca.io import grid
-from expr_pca.io.cells import NotANumberError, is_number, tidy
+from expr_pca.io.cells import NotANumberError, is_number, tidied, tidy
 from expr_pca.io.columnar import Piece, parse_csv, parse_plain
 from expr_pca.io.files import check_fits, open_text
 from expr_pca.io.grid import Place, Row
@@ -49,7 +49,7 @@ def read_rows(rows: Iterable[Row], layout: Layout, place: Place, format: str) ->
 def _parse_block(layout: Layout, delimiter: str, place: Place, block: grid.Block) -> Piece:
     for parse in (parse_plain, parse_csv) if layout.spelling.decimal == "." else (parse_csv,):
         if piece := parse(block.data, block.n_lines, layout, delimiter):
-            texts = [[tidy(cell) for cell in column] for column in piece[1]]
+            texts = [tidied(column) for column in piece[1]]
             if all(
                 cell and cell[0] != "#" for column in texts[:1] for cell in column
             ):  # else there may be blank rows or comments

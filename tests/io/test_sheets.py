@@ -156,7 +156,12 @@ def test_exclude(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(SHEET[:-12], "line 4.*cut short"), ("sample,group\n", "no rows"), (SHEET.replace(",8", ",8,5"), "line 3")],
+    [
+        (SHEET[:-12], "line 4.*cut short"),
+        ("sample,group\n", "no rows"),
+        (SHEET.replace(",8", ",8,5"), "line 3"),
+        ("s1,a\ns2,b\ns3,b\n", "needs a header"),
+    ],
 )
 def test_bad_sheets(content, message, tmp_path):
     with pytest.raises(ep.InputError, match=message):
@@ -183,3 +188,8 @@ def test_sample_named_like_annotation():
     adata = ep.read(frame, pd.DataFrame({"id": ["Pos", "s1", "Neg"], "position": [1, 2, 0]}))
     assert adata.obs["position"].tolist() == adata.X[:, 0].tolist() == [0, 2, 1]
     assert list(adata.var) == ["Length"]
+
+
+def test_last_column_without_a_name(tmp_path):
+    obs = ep.read(matrix_of(IDS), put(tmp_path / "s", "id,group,\ns1,a,x\ns2,b,y\ns3,b,z\n")).obs
+    assert obs.to_numpy().tolist() == [["a", "x"], ["b", "y"], ["b", "z"]]
