@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.batch import linear_correction
-from expr_pca.core.batch.combat import Combat
-from expr_pca.core.batch.removal import indicators
+from expr_pca.core.correction import linear_correction
+from expr_pca.core.correction.combat import Combat
+from expr_pca.core.correction.removal import indicators
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns, correcting

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from anndata import AnnData
 
-from expr_pca.core.batch import combat as model
-from expr_pca.core.batch.removal import lone_levels
+from expr_pca.core.correction import combat as model
+from expr_pca.core.correction.removal import lone_levels
 from expr_pca.core.covariate import Covariate
 from expr_pca.messages import InputError, StudyWarning, listing
 from expr_pca.study import correcting

@@ -4,8 +4,8 @@ import numpy as np
 from anndata import AnnData
 
 from expr_pca.core import blocks
-from expr_pca.core.batch import combat_seq as model
-from expr_pca.core.batch.removal import lone_levels
+from expr_pca.core.correction import combat_seq as model
+from expr_pca.core.correction.removal import lone_levels
 from expr_pca.core.types import Ints, Matrix
 from expr_pca.core.values import recognise
 from expr_pca.messages import InputError, listing

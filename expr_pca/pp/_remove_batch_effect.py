@@ -3,8 +3,8 @@
 import numpy as np
 from anndata import AnnData
 
-from expr_pca.core.batch import linear_correction
-from expr_pca.core.batch.removal import lone_levels
+from expr_pca.core.correction import linear_correction
+from expr_pca.core.correction.removal import lone_levels
 from expr_pca.messages import listing
 from expr_pca.study import correcting
 from expr_pca.study.columns import Columns

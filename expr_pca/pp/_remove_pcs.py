@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from anndata import AnnData
 
-from expr_pca.core.batch import linear_correction
 from expr_pca.core.batch.association import associate
-from expr_pca.core.batch.removal import Removal
+from expr_pca.core.correction import linear_correction
+from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.types import Floats, Matrix

@@ -7,9 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core import blocks
-from expr_pca.core.batch import correction_audit as audit
-from expr_pca.core.batch import correction_wording as wording
-from expr_pca.core.batch.removal import Removal
+from expr_pca.core.correction import audit, wording
+from expr_pca.core.correction.removal import Removal
 from expr_pca.core.findings import Finding
 from expr_pca.core.normalize import expressed, sample_totals
 from expr_pca.core.svd import decompose

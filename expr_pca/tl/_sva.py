@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core import blocks
-from expr_pca.core.batch import surrogates
+from expr_pca.core.correction import surrogates
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, StudyWarning, counted, listing

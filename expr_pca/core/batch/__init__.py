@@ -1,1 +1,1 @@
-"""Batch effects: tests, audits and corrections."""
+"""Batch effects: tests, variance shares, suspects and the audit of a design."""

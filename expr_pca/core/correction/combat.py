@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from expr_pca.core import blocks
-from expr_pca.core.batch.removal import JointFit, Removal, fit_jointly, tile_product
+from expr_pca.core.correction.removal import JointFit, Removal, fit_jointly, tile_product
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 from expr_pca.messages import InputError
 

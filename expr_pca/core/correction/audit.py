@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expr_pca.core.batch import combat, combat_seq, linear_correction
 from expr_pca.core.batch.anova import Anova, Term
-from expr_pca.core.batch.removal import Removal
+from expr_pca.core.correction import combat, combat_seq, linear_correction
+from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.normalize import log_cpm, tmm

@@ -3,7 +3,7 @@
 import numpy as np
 
 from expr_pca.core import blocks
-from expr_pca.core.batch.removal import Removal, fit_jointly, tile_product
+from expr_pca.core.correction.removal import Removal, fit_jointly, tile_product
 from expr_pca.core.types import Floats, Matrix
 
 

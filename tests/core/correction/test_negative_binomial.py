@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from expr_pca.core.batch import negative_binomial as nb
+from expr_pca.core.correction import negative_binomial as nb
 
 
 @given(seed=st.integers(0, 1000))

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from expr_pca.core import blocks
-from expr_pca.core.batch import negative_binomial as nb
-from expr_pca.core.batch.removal import Removal
+from expr_pca.core.correction import negative_binomial as nb
+from expr_pca.core.correction.removal import Removal
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 

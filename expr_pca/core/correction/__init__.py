@@ -1,0 +1,1 @@
+"""Batch corrections, surrogate variables, and the audit of a correction."""
