@@ -1,5 +1,6 @@
 """The arguments that commands share."""
 
+import gc
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -94,8 +95,20 @@ def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+@contextmanager
+def _long_lived() -> Iterator[None]:
+    """Keep the collector off what the libraries build as they load: scanning it is a fifth of a small run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _as_source(given: dict[str, Any]) -> "Source":
-    from expr_pca.workflow.load import Source
+    with _long_lived():
+        from expr_pca.workflow.load import Source
 
     return Source.of(**{name: value for name, value in given.items() if value is not None})
 
