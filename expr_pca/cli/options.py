@@ -1,6 +1,5 @@
 """The arguments that commands share."""
 
-import gc
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from expr_pca.cli.startup import quick_imports
 from expr_pca.messages import InputError
 
 if TYPE_CHECKING:
@@ -95,19 +95,8 @@ def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-@contextmanager
-def _long_lived() -> Iterator[None]:
-    """Keep the collector off what the libraries build as they load: scanning it is a fifth of a small run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _as_source(given: dict[str, Any]) -> "Source":
-    with _long_lived():
+    with quick_imports(given["matrix"]):
         from expr_pca.workflow.load import Source
 
     return Source.of(**{name: value for name, value in given.items() if value is not None})

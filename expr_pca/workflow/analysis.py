@@ -1,6 +1,9 @@
 """Everything that the QC workflow found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,18 +11,20 @@ from anndata import AnnData
 
 from expr_pca.core.findings import Finding, Severity, worst
 from expr_pca.study import slots
-from expr_pca.tl._audit_correction import CorrectionAudit
-from expr_pca.tl._audit_design import DesignAudit
-from expr_pca.tl._batch_test import BatchTest
-from expr_pca.tl._check_samples import SampleCheck
-from expr_pca.tl._cluster import Clusters
-from expr_pca.tl._eigengenes import Eigengenes
-from expr_pca.tl._hidden_factors import HiddenFactors
-from expr_pca.tl._n_components import ComponentCount
-from expr_pca.tl._rank_suspects import Suspects
-from expr_pca.tl._variance_shares import VarianceShares
 from expr_pca.workflow.roles import Roles
 from expr_pca.workflow.top import TopGenes
+
+if TYPE_CHECKING:  # `top` and `pca` load this module, and have no use for these steps
+    from expr_pca.tl._audit_correction import CorrectionAudit
+    from expr_pca.tl._audit_design import DesignAudit
+    from expr_pca.tl._batch_test import BatchTest
+    from expr_pca.tl._check_samples import SampleCheck
+    from expr_pca.tl._cluster import Clusters
+    from expr_pca.tl._eigengenes import Eigengenes
+    from expr_pca.tl._hidden_factors import HiddenFactors
+    from expr_pca.tl._n_components import ComponentCount
+    from expr_pca.tl._rank_suspects import Suspects
+    from expr_pca.tl._variance_shares import VarianceShares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
