@@ -36,13 +36,19 @@ def selected(options):
                 yield from ((job, shape, target) for shape, target in zip(job.shapes, targets, strict=True))
 
 
-def row(job, shape, target, with_peers):
+def by_study(entry):
+    """Jobs on one study run together, so that it is simulated once."""
+    job, shape, _ = entry
+    return job.counts, shape.samples * shape.genes, str(shape)
+
+
+def row(job, shape, target, options):
     """One line of the table, and whether every peer's result agreed with ours."""
     study = study_of(shape, job.counts)
-    ours, runs = measure(job.ours, study), {}
-    for name, peer in job.peers.items() if with_peers else ():
+    ours, runs = measure(job.ours, study, options.budget), {}
+    for name, peer in job.peers.items() if not options.alone else ():
         try:
-            runs[name] = measure(peer, study)
+            runs[name] = measure(peer, study, options.budget)
         except ImportError as error:
             print(f"{name} is not installed ({error})", file=sys.stderr)
     start = f"| {job.name} | {shape} | {ours.seconds:.3g} "
@@ -55,7 +61,7 @@ def row(job, shape, target, with_peers):
     return (
         f"{start}| {name} | {peer.seconds:.3g} | {ratio:.1f}× | {target:g}×{'' if ratio >= target else ' **missed**'} "
         f"| {ours.peak / 1e6:,.0f} | {peer.peak / 1e6:,.0f} | {', '.join(differing) or f'{differences[name]:.0e}'} |"
-    ).replace("| nan |", "| |"), not differing
+    ).replace(" nan ", " "), not differing
 
 
 def main():
@@ -65,13 +71,14 @@ def main():
     parser.add_argument("--wide", action="store_true", help="the other sizes, storage and designs")
     parser.add_argument("--shape", nargs=2, type=int, metavar=("SAMPLES", "GENES"), help="this size instead")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    parser.add_argument("--budget", type=float, default=4, metavar="SECONDS", help="for repeating each contender")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     print(HEADER, "|---" * (HEADER.count("|") - 1) + "|", sep="\n")
     agreed = True
-    for job, shape, target in selected(options):
-        line, agrees = row(job, shape, target, not options.alone)
+    for job, shape, target in sorted(selected(options), key=by_study):
+        line, agrees = row(job, shape, target, options)
         print(line, flush=True)
         agreed &= agrees
     sys.exit(0 if agreed else "Some results disagree.")

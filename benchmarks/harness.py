@@ -13,10 +13,9 @@ import numpy as np
 
 from benchmarks.datasets import USUAL, WIDE, Shape, run_r
 
-#: A contender is run again, up to this many times, until it has used this many seconds. The median counts.
-REPEATS, BUDGET = 9, 2.0
-#: A first run under this many seconds is a warm-up, and is not counted.
-WARM_UP = 5.0
+#: A contender is run up to this many times, until it has used its budget of seconds. The median counts. A first run
+#: within the budget is a warm-up, and is not counted.
+REPEATS = 9
 
 
 def largest_difference(ours, theirs):
@@ -93,26 +92,26 @@ class Timer:
         self.peak = 1024 * int(done.stderr.split()[-1])
 
 
-def measure(contender, study):
-    """Raises ModuleNotFoundError if the contender is not installed."""
-    time.sleep(0.3)  # lets the last contender's BLAS threads go to sleep
-    return _measure_r(contender, study) if isinstance(contender, R) else _measure_python(contender, study)
+def measure(contender, study, budget):
+    """Raises ImportError if the contender is not installed."""
+    time.sleep(0.15)  # lets the last contender's BLAS threads go to sleep
+    return (_measure_r if isinstance(contender, R) else _measure_python)(contender, study, budget)
 
 
-def _measure_python(contender, study):
+def _measure_python(contender, study, budget):
     timer = Timer()
     result = contender(study, timer)
-    times = [] if timer.seconds < WARM_UP else [timer.seconds]
-    while len(times) < REPEATS and sum(times) < BUDGET:
+    times = [] if timer.seconds < budget else [timer.seconds]
+    while len(times) < REPEATS and sum(times) < budget:
         contender(study, timer)
         times.append(timer.seconds)
-    if timer.peak is None and timer.seconds < WARM_UP:  # tracing slows Python loops many times over
+    if timer.peak is None and timer.seconds < budget:  # tracing slows Python loops many times over
         timer = Timer(trace=True)
         contender(study, timer)
     return Run(float(np.median(times)), timer.peak or np.nan, np.asarray(result, dtype=float))
 
 
-def _measure_r(peer, study):
+def _measure_r(peer, study, budget):
     if not shutil.which("Rscript"):
         raise ModuleNotFoundError("R")
     out = (study.folder / "result.bin").as_posix()
@@ -128,8 +127,8 @@ def _measure_r(peer, study):
             as.numeric(Sys.time() - start, units = "secs")
         }}
         .before <- sum(gc(reset = TRUE)[, 2]); .times <- .once(); .peak <- sum(gc()[, 6]) - .before
-        if (.times < {WARM_UP}) .times <- c()
-        while (length(.times) < {REPEATS} && sum(.times) < {BUDGET}) .times <- c(.times, .once())
+        if (.times < {budget}) .times <- c()
+        while (length(.times) < {REPEATS} && sum(.times) < {budget}) .times <- c(.times, .once())
         .result <- as.matrix({{ {peer.result} }})
         writeBin(as.double(.result), "{out}")
         sink(); cat(median(.times), .peak, nrow(.result))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.covariate import Covariate
+from expr_pca.core.covariate import Covariate, level_label
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.matrix import check_anndata
@@ -95,7 +95,7 @@ def _column(adata: AnnData, name: str) -> pd.Series:
         raise InputError(f"Expected the name of one sample sheet column, not a {type(name).__name__}.")
     columns = [str(column) for column in adata.obs.columns]
     if columns.count(name) == 1:
-        return adata.obs.iloc[:, columns.index(name)]
+        return adata.obs[adata.obs.columns[columns.index(name)]]
     if name in columns:
         raise InputError(f"The sample sheet has several columns named {name!r}. Rename all but one.")
     if name in adata.var.columns:
@@ -126,7 +126,7 @@ def _typed(name: str, column: pd.Series, factor: bool) -> Covariate:
     # Numbers and dates sort by value and a categorical keeps its own order; text is sorted below.
     is_text = pd.api.types.is_string_dtype(column.dtype)
     codes, distinct = pd.factorize(column, sort=not is_text)
-    labels = [_label(value) for value in distinct]
+    labels = [level_label(value) for value in distinct]
     levels = [label for label in dict.fromkeys(labels) if label]
     _check_spelling(name, levels)
     if not factor and is_text:
@@ -140,12 +140,6 @@ def _typed(name: str, column: pd.Series, factor: bool) -> Covariate:
 def _collation(level: str) -> list[tuple[int, str]]:
     """R's order in an English locale: case is ignored, and punctuation precedes digits, which precede letters."""
     return [(2 if char.isalpha() else int(char.isdigit()), char) for char in level.casefold()]
-
-
-def _label(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return " ".join(str(value).split()).removesuffix(" 00:00:00")
 
 
 def _check_spelling(name: str, levels: Iterable[str]) -> None:
