@@ -33,7 +33,7 @@ def cached(facts: dict[str, Any], *, download: bool) -> Path:
         return verified(path, facts, f"Delete {path} to have it downloaded again.")
     way_out = f"Fetch {facts['url']} on a machine that is online, and give its location as path=."
     if not download:
-        raise InputError(f"{facts['file']} is not in {path.parent}. {way_out}")
+        raise InputError(f"{facts['file']} is not in {path.parent}. Give download=True, or a copy of it as path=.")
     log.info("Downloading %s (%s; %s) to %s", facts["file"], facts["credit"], facts["licence"], path.parent)
     with staged(path.parent) as scratch:
         try:

@@ -20,6 +20,7 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '’]\d{{3}})+(\{mark}\d*)?") for mark, other in (".,", ",.")
 }
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a thousand and more, or one and a bit
+_POINTED = re.compile(r"^-?\d+\.(\d\d?|\d{4,})$", re.MULTILINE)  # this point cannot mark thousands
 # Signs alone (a strand, Affymetrix's ---) and negative numbers are not formulas.
 _FORMULA = re.compile(r"'*(?![-+;]+$|[-+][\d.]+$)[=+\-@\t\r]")
 
@@ -99,11 +100,14 @@ class Spelling:
         return float(text)
 
 
-def spelling(texts: Iterable[str], delimiter: str, decimal: str | None = None) -> Spelling | str:
+def spelling(texts: list[str], delimiter: str, decimal: str | None = None) -> Spelling | str:
     """The spelling that some cells show, or else a cell that can be read in two ways."""
     if decimal is not None:
         return Spelling(decimal, grouped=True)
-    numbers = [text for text in texts if is_number(text)]
+    joined = "\n".join(texts)
+    if "," not in joined and _POINTED.search(joined):  # most tables, without a look at each cell
+        return Spelling()
+    numbers = [text for text in texts if is_number(text)] if "," in joined or "." in joined else []
     doubtful = [text for text in numbers if _EITHER.fullmatch(text)]
     marks = [mark for text in numbers if not _EITHER.fullmatch(text) and (mark := _decimal_mark(text))]
     whole = [text.lstrip("-+") for text in numbers if text.lstrip("-+").isdigit()]

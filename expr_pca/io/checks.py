@@ -67,8 +67,10 @@ def with_numbers(parsed: Parsed, where: str) -> Parsed:
 
 
 def _text_index(index: pd.Index) -> pd.Index:
-    is_text = index.inferred_type == "string" and not index.hasnans
-    return pd.Index(index.tolist() if is_text else [as_text(name) for name in index.tolist()])
+    """As Python strings: pandas would make them again from Arrow's for each lookup and each check for repeats."""
+    if pd.api.types.infer_dtype(index.to_numpy(), skipna=False) != "string":
+        return pd.Index([as_text(name) for name in index.tolist()], dtype=object)
+    return index.astype(object, copy=False).rename(None)
 
 
 def without_summary_rows(parsed: Parsed, notes: list[str]) -> Parsed:
@@ -81,9 +83,10 @@ def without_summary_rows(parsed: Parsed, notes: list[str]) -> Parsed:
 def without_covariates(parsed: Parsed, in_use: Sequence[str], notes: list[str]) -> Parsed:
     """Move numeric covariates that were typed among a table's genes to `obs`."""
     names = {*in_use, *_COVARIATES, *(name.title() for name in _COVARIATES)} - set(parsed.obs.columns)
-    is_covariate = parsed.var.index.isin(names) & ~parsed.var.index.duplicated()
+    is_covariate = parsed.var.index.isin(names)
     if not is_covariate.any():
         return parsed
+    is_covariate &= ~parsed.var.index.duplicated()
     moved = pd.DataFrame(blocks.dense(parsed.x[:, is_covariate]), parsed.obs.index, parsed.var.index[is_covariate])
     notes.append(f"Taken as columns that describe the samples, not as genes: {listing(moved.columns)}.")
     return subset(replace(parsed, obs=pd.concat([parsed.obs, moved], axis=1)), 1, ~is_covariate)
@@ -137,7 +140,9 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
         f"{counted(len(renamed), 'row')} with a repeated or empty gene id ({listing(renamed.unique(), 4)}) kept apart, "
         "with '-2', '-3', ... added to repeats; column 'original_id' has the ids as they were."
     )
-    return replace(parsed, var=parsed.var.assign(original_id=ids).set_axis(pd.Index(distinct(names, "-"))))
+    return replace(
+        parsed, var=parsed.var.assign(original_id=ids).set_axis(pd.Index(distinct(names, "-"), dtype=object))
+    )
 
 
 def without_infinities(parsed: Parsed, notes: list[str]) -> Parsed:

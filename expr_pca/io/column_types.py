@@ -21,6 +21,8 @@ _ORDERS += ["%b %d %Y", "%B %d %Y"]
 
 def typed(frame: pd.DataFrame, notes: list[str], *, parse: bool = True, decimal: str | None = None) -> pd.DataFrame:
     """A frame with distinct text names and typed columns. Without `parse`, text that spells numbers stays text."""
+    if frame.columns.empty:
+        return frame
     names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
     columns = {name: _typed(name, frame.iloc[:, i], notes, parse, decimal) for i, name in enumerate(names)}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)

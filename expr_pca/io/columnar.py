@@ -34,8 +34,10 @@ def parse_plain(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Pi
     buffers = [pa.py_buffer(offsets), pa.py_buffer(data)]
     strings = pa.Array.from_buffers(pa.string(), 2 * len(ends), [None, *buffers])
     texts = [strings.take(2 * np.arange(i, len(ends), width)).to_pylist() for i in layout.texts]
-    if not all(_is_whole(cell) for column in texts for cell in column if '"' in cell):
-        return None
+    if b'"' in data:
+        if not all(_is_whole(cell) for column in texts for cell in column if '"' in cell):
+            return None
+        texts = [[cell.strip('"') for cell in column] for column in texts]
 
     is_number = np.tile(np.bincount(layout.numbers, minlength=width) > 0, n_lines)
     first = np.append(chars[0], chars[1:].take(ends[:-1], mode="clip"))  # an empty field's is the delimiter after it
@@ -53,7 +55,7 @@ def parse_plain(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Pi
     values = fields.reshape(n_lines, width)[
         :, slice(start, stop) if stop - start == len(layout.numbers) else layout.numbers
     ]
-    return values, [[cell.strip('"') for cell in column] for column in texts]
+    return values, texts
 
 
 def _is_whole(cell: str) -> bool:

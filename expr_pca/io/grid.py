@@ -53,6 +53,9 @@ def delimiter_of(path: Path) -> str:
         sample = list(islice((line for line in start if line.strip() and not line.startswith("#")), 20))
     if 2 * sum("\t" in line.strip() for line in sample) >= len(sample):  # tabs are never part of the text
         return "\t"
+    marks = [mark for mark in ",;" if mark in "".join(sample)]
+    if len(marks) == 1 and len({line.count(marks[0]) for line in sample}) == 1:
+        return marks[0]  # nothing to choose from, and loading the detector takes longer than reading most tables
     from clevercsv import Detector
 
     while len(sample) > 3 and sum(map(len, sample)) > 2**15:

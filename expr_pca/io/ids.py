@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 from expr_pca.io.cells import tidy
 
-_EXTENSIONS = re.compile(r"(\.(gz|bz2|xz|zip|bam|sam|cram|cel|idat|gpr|fastq|fq|txt|tsv|csv|tab|out|sf|counts?))+$")
+_EXTENSIONS = re.compile(
+    r"(\.(gz|bz2|xz|zip|bam|sam|cram|cel|idat|gpr|fastq|fq|txt|tsv|csv|tab|out|sf|counts?|sorted|markdup)"
+    r"|aligned(\.sortedbycoord)?\.out)+$"  # STAR puts nothing between a sample's name and its own
+)
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|\+")
 _MAX_TOKENS = 40
 
@@ -44,8 +47,8 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def _unpadded(name: str) -> tuple[str, ...]:
-    """Spreadsheets drop leading zeros."""
-    return tuple(token.lstrip("0") for token in _tokens(_bare(name)))
+    """Spreadsheets drop leading zeros. Those after a decimal mark stay: a dose of 0.01 is not one of 0.1."""
+    return _tokens(re.sub(r"(?<!\d)(?<!\d[.,])0+(?=\d)", "", _bare(name)))
 
 
 _KEYS: list[Callable[[str], Hashable]] = [str, _folded, _bare, _words, lambda name: _tokens(_bare(name)), _unpadded]
@@ -87,7 +90,7 @@ def _contained(long: Sequence[str], short: Sequence[str]) -> dict[str, str]:
     lengths = sorted({len(_words(name)) for name in short}, reverse=True)
     pairs, decorations = {}, set()
     for name in long:
-        tokens = _tokens(_folded(name))[-_MAX_TOKENS:]
+        tokens = _words(name)[-_MAX_TOKENS:]
         spans = [(i, i + n) for n in lengths for i in range(len(tokens) - n + 1) if tokens[i : i + n] in by_tokens]
         # WT_1_IFN_S3 holds WT_1 as well as WT_1_IFN; any other second name leaves it in doubt.
         outer = [(a, b) for a, b in spans if not any(c <= a and b <= d and (a, b) != (c, d) for c, d in spans)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def input_paths(adata: AnnData) -> list[Path]:
 
 
 def checksums(adata: AnnData) -> list[dict[str, str | None]]:
-    """The `path` and `sha256` of each input, which are then kept in the data's record of how it was read.
+    """The name (`path`) and `sha256` of each input, which are then kept in the data's record of how it was read.
 
     The checksum is None for a .zarr folder, a file over 1 GB, and a file that has changed since it was read.
     """
@@ -30,12 +31,24 @@ def checksums(adata: AnnData) -> list[dict[str, str | None]]:
     inputs = [entry if "sha256" in entry else _hashed(entry) for entry in record.get("inputs", [])]
     if inputs:
         slots.set_record(adata, "read", record | {"inputs": inputs})
-    return [{"path": entry["path"], "sha256": entry["sha256"]} for entry in inputs]
+    return shareable(inputs)
 
 
-def described(path: Path) -> dict[str, object]:
+def shareable(inputs: list[dict[str, Any]]) -> list[dict[str, str | None]]:
+    """The entries without what tells of this machine. `absolute` only guards the inputs while the data is in memory."""
+    return [{"path": entry["path"], "sha256": entry.get("sha256")} for entry in inputs]
+
+
+def short_names(paths: list[Path]) -> dict[Path, str]:
+    """Each file's name, with as few of its folders as tell it from the others."""
+    parts = {path: path.absolute().parts for path in paths}
+    depth = next(n for n in count(1) if len({own[-n:] for own in parts.values()}) == len(set(parts.values())))
+    return {path: "/".join(own[-depth:]) for path, own in parts.items()}
+
+
+def described(path: Path, name: str) -> dict[str, object]:
     """An input's entry in the record."""
-    return {"path": str(path), "absolute": str(path.resolve()), "modified": path.stat().st_mtime_ns}
+    return {"path": name, "absolute": str(path.resolve()), "modified": path.stat().st_mtime_ns}
 
 
 def _hashed(entry: dict[str, Any]) -> dict[str, Any]:

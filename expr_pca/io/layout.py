@@ -18,9 +18,11 @@ _ANNOTATION = re.compile(
     r"(position|pos|bp)?|chr|chrom|chromosome(name)?|seqnames?|strand|pos|position|locus|percentgc|gc(content|percent)"
     r"|(hgnc|mgi|gene)?symbol|(external)?genename|(gene)?(description|title|biotype|type)|(hgnc|tax|ncbi)id|annotation"
     r"|(row)?(total|sum|mean|average|median)|basemean|aveexpr|logcpm|log2?(fc|foldchange)|(adj)?pval(ue)?|padj|fdr"
+    r"|gc|.*gccontent|copies|tss|exonic(gene)?(length|sizes?)|lfcse|stat|qval(ue)?"
     r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"
 )
 _MEASURE = re.compile(r"[-+]?\d[\d.,]* ?(%|reads|counts|tpm|cpm|fpkm|rpkm|au)", re.IGNORECASE)
+_BARE_NUMBERS = re.compile(r"(?:-?\d[\d.]*+\n?)*+")
 _SPELLING_CELLS = 2500
 
 
@@ -65,6 +67,8 @@ def is_row_numbers(cells: list[str]) -> bool:
 
 def is_text(cells: list[str]) -> bool:
     """Whether a column mostly holds words. A stray word among numbers is an error instead, later on."""
+    if _BARE_NUMBERS.fullmatch("\n".join(cells)):
+        return False
     known = [cell for cell in cells if cell not in MISSING]
     return 2 * sum(not (is_number(cell) or _MEASURE.fullmatch(cell)) for cell in known) > len(known)
 
@@ -83,6 +87,9 @@ def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None
     n_labels = next((i for i, cells in enumerate(table[:-1]) if not _is_labels(cells, numbers)), len(table) - 1)
     values = spelling_of([cells[i] for cells in table[n_labels:] for i in numbers], place, delimiter, decimal)
     labels = [Row(row.line, cells) for row, cells in zip(body[:n_labels], table, strict=False)]
+    if labels and ids is not None and len({names[i] for i in numbers}) < len(numbers) and is_id_name(table[0][ids]):
+        # The repeated names are those of groups, and the header is the row below them.
+        names, labels[0] = labels[0].cells, Row(header.line, names)
     return Layout(names, body[n_labels].line, ids, annotation, numbers, values, labels)
 
 

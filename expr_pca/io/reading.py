@@ -77,7 +77,7 @@ def read(
     Returns
     -------
     AnnData of samples × genes, with the sheet in `obs` and gene annotation in `var`. Each guess is logged, and kept
-    in `uns["expr_pca"]` with the paths of the inputs.
+    in `uns["expr_pca"]` with the names of the inputs.
     """
     _check_choice("genes", genes, ("auto", "rows", "columns"))
     _check_choice("strand", strand, ("auto", "unstranded", "forward", "reverse"))
@@ -196,14 +196,17 @@ def _assembled(
         values = made.get("values")
         request.notes.append(f"{path.name} says that this table was corrected by {describe(made)}.")
     earlier = slots.record(adata, "read") or {}  # an AnnData in memory is still made from its first inputs
-    entries = [*earlier.get("inputs", []), *map(inputs.described, request.paths)]
+    shown = inputs.short_names(request.paths)
+    entries = [*earlier.get("inputs", []), *(inputs.described(*item) for item in shown.items())]
     record = {
-        "inputs": list({entry["path"]: entry for entry in entries}.values()),
+        "inputs": list({entry.get("absolute", entry["path"]): entry for entry in entries}.values()),
         "format": parsed.format,
         "dtype": str(parsed.x.dtype),
         "excluded": earlier.get("excluded", []) + excluded,
     }
     slots.set_record(adata, "read", record | ({"values": values} if values else {}))
     for note in request.notes:
+        for path, name in shown.items():  # notes go into reports, which are passed on
+            note = note.replace(str(path), name) if len(path.parts) > 1 else note
         slots.say(adata, note)
     return adata

@@ -13,6 +13,7 @@ from expr_pca.io.layout import is_row_numbers, is_unnamed
 from expr_pca.messages import InputError, counted, listing
 
 _ID_NAME = re.compile(r"sample|^id$|[\W_]id$|name|file|run|library|array|accession|barcode|label", re.IGNORECASE)
+_NUMBERED_ID_NAME = re.compile(r"(sample|(\b|_|sample)id|name|library|array)[\W_]*(no|nr|number)?\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,27 +57,36 @@ def find_key(sheet: Sheet, ids: Sequence[str], column: str | None = None) -> Key
     ids = list(dict.fromkeys(ids))
     cells = {name: sheet.texts(name) for name in (sheet.table if column is None else [column])}
     values = {name: [text for text in dict.fromkeys(texts) if text] for name, texts in cells.items()}
-    wanted = set(ids)
-    exact = [name for name in values if wanted.issubset(values[name])]
-    most = max(map(len, values.values()))
-    keys = []
-    for name in exact or [name for name in values if 2 * len(values[name]) >= min(len(ids), most)]:
-        # To match the 1, 2, 3 that number the rows with s1, s2, s3 would be to join by position.
-        counts_rows = is_unnamed(name) and is_row_numbers(cells[name])
+    first, wanted, most = next(iter(values)), set(ids), max(map(len, values.values()))
+
+    def key_of(name: str) -> Key:
         is_numeric = all(text.isdigit() and len(text) < 4 for text in values[name])
-        loosely = name == column or not is_numeric or bool(_ID_NAME.search(name))
-        found = match(ids, values[name], loosely=loosely)
-        keys.append(Key(name, Match({}) if counts_rows and found.distance and name != column else found))
+        if name == column or not is_numeric or _NUMBERED_ID_NAME.search(name):
+            return Key(name, match(ids, values[name]))
+        # Other small numbers count replicates, runs or rows: to take them for ids would be to join by position.
+        found = match(ids, values[name], loosely=False) if name == first else Match({})
+        return Key(name, Match({}) if found.distance and is_unnamed(name) and is_row_numbers(cells[name]) else found)
+
+    if wanted.issubset(values[first]) and _ID_NAME.search(first):  # the usual sheet: only an exact rival matters
+        keys = [key_of(name) for name in values if wanted.issubset(values[name])]
+    else:
+        keys = [key_of(name) for name in values if 2 * len(values[name]) >= min(len(ids), most)]
 
     def rank(key: Key) -> tuple[tuple[int, int], bool]:
         return key.match.quality, bool(_ID_NAME.search(key.column))
 
     def rows(key: Key) -> dict[str, int]:
-        first = {text: i for i, text in reversed(list(enumerate(cells[key.column])))}
-        return {name: first[other] for name, other in key.match.pairs.items()}
+        row = {text: i for i, text in reversed(list(enumerate(cells[key.column])))}
+        return {name: row[other] for name, other in key.match.pairs.items()}
 
     best = max(keys, key=rank)
-    rivals = (key.column for key in keys if key is not best and rank(key) == rank(best) and rows(key) != rows(best))
+    # A column that is named like ids is in the running even if it spells them less closely than a well or a partner.
+    rivals = (
+        key.column
+        for key in keys
+        if (rank(key) == rank(best) or (rank(key)[1] and len(key.match.pairs) == len(best.match.pairs)))
+        and rows(key) != rows(best)
+    )
     return Key(best.column, best.match, next(rivals, None))
 
 
@@ -99,7 +109,7 @@ def joined(
     empty = [name for name in table if re.fullmatch(r"(_\d+)?", name) and not any(map(as_text, table[name]))]
     counter = [name for name in table.columns[:1] if is_unnamed(name) and is_row_numbers(sheet.texts(name))]
     columns = typed(table.drop(columns=[key.column, *empty, *counter]), notes, parse=sheet.parse, decimal=decimal)
-    columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(pd.Index(ids))
+    columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(pd.Index(ids, dtype=object))
     if (renamed or key.column in in_use) and key.column and key.column not in columns:
         columns.insert(0, key.column, list(pairs.values()))
     return columns
@@ -116,7 +126,8 @@ def _check_key(sheet: Sheet, key: Key, ids: list[str]) -> None:
         raise InputError(
             f"No column of {sheet.name} matches the matrix's samples ({listing(ids, 4)}). Its columns are "
             f"{listing(sheet.table)}, with ids such as {listing(sheet.texts(shown), 4)}. "
-            "Give it a header and a column that holds the matrix's ids."
+            "Give it a header and a column that holds the matrix's ids; name one of small numbers with sample_id= / "
+            "--sample-id."
         )
     if unmatched := [name for name in ids if name not in key.match.pairs]:
         spare = sorted(set(sheet.texts(key.column)) - set(key.match.pairs.values()) - {""})

@@ -50,9 +50,9 @@ def _parse_block(layout: Layout, delimiter: str, place: Place, block: grid.Block
     for parse in (parse_plain, parse_csv) if layout.spelling.decimal == "." else (parse_csv,):
         if piece := parse(block.data, block.n_lines, layout, delimiter):
             texts = [tidied(column) for column in piece[1]]
-            if all(
-                cell and cell[0] != "#" for column in texts[:1] for cell in column
-            ):  # else there may be blank rows or comments
+            first = texts[0] if texts else []
+            has_comments = b"#" in block.data and any(cell.startswith("#") for cell in first)
+            if all(first) and not has_comments:  # a row without an id may be blank
                 return piece[0], texts
             break
     rows = grid.split(io.StringIO(block.data.decode()), delimiter, place, block.first_line)

@@ -18,7 +18,7 @@ from expr_pca.core.blocks import is_lazy, is_sparse
 from expr_pca.core.types import Matrix
 from expr_pca.io.cells import as_text, distinct
 from expr_pca.io.formats.anndata_files import MAPPINGS, STORED_AS, mapping
-from expr_pca.io.inputs import input_paths
+from expr_pca.io.inputs import input_paths, shareable
 from expr_pca.io.staging import FilePath, as_path, check_outputs, staged
 from expr_pca.messages import InputError
 from expr_pca.study import slots
@@ -90,6 +90,8 @@ def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
     text = {axis: _made_categorical(getattr(adata, axis), frame) for axis, frame in small.items()}
     parts = {slot: nested(mapping(adata, slot)) for slot in MAPPINGS}
     own = AnnData(obs=pd.DataFrame(index=[]), uns=nested(dict(adata.uns)))
+    if read := slots.record(own, "read"):
+        slots.set_record(own, "read", read | {"inputs": shareable(read.get("inputs", []))})
     if renamed or any(text.values()):
         slots.set_record(own, STORED_AS, {"names": renamed, "text": text})
     return small | parts | {"layers": {}, "uns": dict(own.uns)}, parts["layers"]

@@ -91,7 +91,8 @@ def _kind(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
         made = origin(adata, layer) or (slots.record(adata, "read") if layer is None else None) or {}
         # What a file's format or a correction says counts only while the numbers still bear it out.
         known = made.get("values")
-        values = known if known in ("counts", "log") and (known == "log") != bool(plainly_unlogged(x)) else "auto"
+        if (known == "counts" and recognise(x) != "log") or (known == "log" and not plainly_unlogged(x)):
+            values = known
     if values == "counts" or values == "log":
         return values
     if values == "linear":

@@ -150,3 +150,20 @@ def test_r_choices():
     np.testing.assert_array_equal(ep.read(FIXTURES / "se.rds", layer="tpm").X, R_VALUES / 2)
     with pytest.raises(ep.InputError, match=r"no matrix.*model \(lm\)"):
         ep.read(FIXTURES / "model.rds")
+
+
+def test_gdc_star_files(tmp_path):
+    header = "# gene-model: v36\ngene_id\tgene_name\tunstranded\tstranded_first\tstranded_second\ttpm_unstranded\n"
+    text = header + "N_unmapped\t\t9\t9\t9\t\nE1\tA\t10\t5\t5\t1.5\nE2\tB\t20\t9\t11\t2.5\n"
+    paths = [put(tmp_path / name / f"{name}.rna_seq.augmented_star_gene_counts.tsv", text) for name in "ab"]
+    assert ep.read(tmp_path).to_df().to_dict("index") == {name: {"E1": 10, "E2": 20} for name in "ab"}
+    with pytest.raises(ep.InputError, match="one sample's STAR output"):
+        ep.read(paths[0])
+
+
+def test_assays_that_are_data_frames():
+    np.testing.assert_array_equal(ep.read(FIXTURES / "se_frames.rds").X, R_VALUES)
+
+
+def test_named_vectors_are_never_joined_in_order():
+    assert ep.read(FIXTURES / "vectors.rda").obs.to_dict("list") == {"number": [1, 2, 3, 4]}

@@ -25,6 +25,7 @@ def test_joined_by_id_never_by_position(order, columns):
         (["GSM1", "GSM2"], ["GSM1.CEL.gz", "GSM2.cel.gz"]),
         (["/data/run 1/a.bam", "C:\\x\\b.bam"], ["a", "b"]),
         (["star/a_1/Aligned.out.bam", "star/a_2/Aligned.out.bam"], ["a_1", "a_2"]),
+        (["x/WT_AAligned.sortedByCoord.out.bam", "x/WT_B.markdup.sorted.bam"], ["WT_A", "WT_B"]),
         (["X10.6", "JMS8.2", "ctrl.1"], ["10-6", "JMS8-2", "ctrl 1"]),
         (["treated1", "untreated1"], ["treated1fb", "untreated1fb"]),
         (["WT_1_S3_L001", "WT_1_IFN_S4_L001"], ["WT_1", "WT_1_IFN"]),
@@ -51,6 +52,7 @@ def test_decorated_ids(matrix, sheet):
         (["a_L1", "a_L2"], ["a", "b"]),
         (["a-1", "a_1"], ["a.1", "b"]),
         (["WT_1", "KO_2"], [1, 2]),
+        (["dose_0.01", "s2"], ["dose_0.1", "s2"]),
         (["s1_1", "s2"], ["s11", "s2"]),
     ],
 )
@@ -63,6 +65,21 @@ def test_doubtful_ids_are_listed(matrix, sheet):
 def test_counters_are_not_ids(text, tmp_path):
     with pytest.raises(ep.InputError, match="No column"):
         ep.read(matrix_of(IDS), put(tmp_path / "s", text))
+
+
+@pytest.mark.parametrize("ids", [["1", "2", "3"], ["X1", "X2", "X3"], ["1.sam", "2.sam", "3.sam"], ["S1", "S2", "S3"]])
+@pytest.mark.parametrize("column", ["replicate", "run_order"])
+def test_small_numbers_are_ids_only_if_named_so(ids, column):
+    sheet = pd.DataFrame({"mouse": ["a", "b", "c"], column: [3, 1, 2]})
+    with pytest.raises(ep.InputError, match="sample_id="):
+        ep.read(matrix_of(ids), sheet)
+    assert ep.read(matrix_of(ids), sheet, sample_id=column).obs["mouse"].tolist() == ["b", "c", "a"]
+    assert ep.read(matrix_of(ids), sheet.rename(columns={column: "Sample no."})).obs["mouse"].iloc[0] == "b"
+
+
+def test_a_closer_spelling_does_not_overrule_the_id_column():
+    with pytest.raises(ep.InputError, match="'well' and 'sample'"):
+        ep.read(matrix_of(["A1", "A2"]), pd.DataFrame({"sample": ["a_1", "a_2"], "well": ["A2", "A1"]}))
 
 
 def test_two_columns_that_fit():

@@ -219,3 +219,14 @@ def test_workbook_with_a_far_stray_cell(tmp_path):
 
 def test_damaged_files_give_only_input_errors(tmp_path):
     assert min(fuzz(tmp_path, n_runs=8).values()) > 20
+
+
+def test_group_names_above_the_header(tmp_path):
+    adata = ep.read(put(tmp_path / "m", "group\tWT\tWT\tKO\n" + TSV))
+    assert adata.obs["group"].to_dict() == {"s1": "WT", "s2": "WT", "s3": "KO"}
+    np.testing.assert_array_equal(adata.X, VALUES)
+
+
+def test_statistics_and_gene_features_are_no_samples(tmp_path):
+    text = "id,lfcSE,stat,Gene % GC content,Copies,a,b\nx,1,1,40,1,5,6\ny,1,1,50,1,7,8\n"
+    assert list(ep.read(put(tmp_path / "m", text)).obs_names) == ["a", "b"]

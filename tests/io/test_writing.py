@@ -162,3 +162,12 @@ def test_whole_or_not_at_all(tmp_path, monkeypatch):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old", "other": "old"}
     write()
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "new", "b": "new", "other": "old"}
+
+
+def test_a_saved_study_names_its_inputs_but_not_their_folders(tmp_path):
+    genes = put(tmp_path / "private" / "genes.csv", "id,symbol\nA,x\nB,y\n")
+    adata = ep.read(put(tmp_path / "private" / "m.tsv", TSV), annotation=genes)
+    assert [entry["path"] for entry in ep.io.checksums(adata)] == ["m.tsv", "genes.csv"]
+    ep.io.write_h5ad(adata, tmp_path / "out.h5ad")
+    assert b"private" not in (tmp_path / "out.h5ad").read_bytes()
+    assert genes in ep.io.input_paths(adata)

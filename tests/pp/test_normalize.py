@@ -50,6 +50,16 @@ def simulated(kind, seed=0):
         "log": logged,
         "log-ratio": logged - logged.mean(axis=0),
         "log-tpm": np.log2(rate / 25 + 1),
+        "filtered fpkm": (varied := rate / 25 * rng.lognormal(0, 0.9, rate.shape))[:, varied.min(axis=0) > 0.5],
+        "mostly silent fpkm": np.hstack([rate / 100, np.zeros((10, 9000))]),
+        "fpkm + 1": rate / 25 + 1,
+        "floored": np.exp2(logged).clip(min=200).round(),
+        "filtered estimates": (reads / reads.sum(axis=1, keepdims=True) * np.linspace(1e7, 1.4e7, 10)[:, None])[
+            :, reads.mean(axis=0) > 10
+        ],
+        "proportions": rate / rate.sum(axis=1, keepdims=True),
+        "coded gaps": np.where(rng.random(logged.shape) < 0.02, 999, logged),
+        "beta": rng.beta(0.4, 0.5, logged.shape),
         "ratio": np.exp2(rng.normal(0, 0.7, (10, 3000))),
         "symmetric": rng.normal(500, 100, (10, 3000)),
         "uneven": np.exp2(logged + 4) * np.arange(1, 11)[:, None],
@@ -89,14 +99,15 @@ def test_quantile_equalises_distributions_and_keeps_ranks(seed, n, genes):
     ("kind", "said"),
     [
         *[(kind, "counts") for kind in ("counts", "estimated", "length-scaled")],
-        *[(kind, "abundances") for kind in ("tpm", "fpkm")],
-        *[(kind, "intensities") for kind in ("intensity", "subtracted")],
-        *[(kind, "on a log scale") for kind in ("log", "log-ratio", "log-tpm")],
+        *[(kind, "abundances") for kind in ("tpm", "fpkm", "mostly silent fpkm")],
+        *[(kind, "intensities") for kind in ("intensity", "subtracted", "floored", "fpkm + 1")],
+        ("filtered fpkm", "unlogged"),
+        *[(kind, "on a log scale") for kind in ("log", "log-ratio", "log-tpm", "beta")],
     ],
 )
 def test_recognises_and_says_so(kind, said):
     adata = AnnData(simulated(kind))
-    if "log" not in said:
+    if "log scale" not in said:
         with pytest.raises(ep.InputError, match="normalize"):
             expression(adata)
     ep.pp.normalize(adata)
@@ -104,7 +115,7 @@ def test_recognises_and_says_so(kind, said):
     assert np.isfinite(expression(adata)).all()
 
 
-@pytest.mark.parametrize("kind", ["ratio", "symmetric", "uneven"])
+@pytest.mark.parametrize("kind", ["ratio", "symmetric", "uneven", "filtered estimates", "proportions", "coded gaps"])
 def test_asks_when_it_cannot_tell(kind):
     with pytest.raises(ep.InputError, match="values="):
         ep.pp.normalize(AnnData(simulated(kind)))

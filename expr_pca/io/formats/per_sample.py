@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ _COLUMNS = {
     "kallisto": ["target_id", "est_counts", "tpm", "eff_length"],
     "RSEM isoforms": ["transcript_id", "expected_count", "TPM", "effective_length"],
     "RSEM": ["gene_id", "expected_count"],
+    "STAR": ["gene_id", "unstranded", "stranded_first", "stranded_second"],  # as the GDC hands them out
 }
 _STRANDS = ["unstranded", "forward", "reverse"]
 #: The share of the reads on one strand from which a library counts as stranded.
@@ -33,7 +35,7 @@ _DEPTH = 3
 _NOT_DATA = re.compile(r"\.(bam|bai|cram|sam|f(ast)?q|fa(sta)?|gtf|gff3?|h5|html|json|log|pdf|png|bw|summary)(\.gz)?$")
 _TOOL_SUFFIX = re.compile(
     r"([._-]?(ReadsPerGene|quant|abundance|(genes|isoforms)\.results)|[._-](htseq|featureCounts|counts?|genes)"
-    r"|\.(out|tab|sf|txt|tsv|csv|gz|bz2|xz|zst))+$",
+    r"|\.rna_seq\.augmented_star_gene|\.(out|tab|sf|txt|tsv|csv|gz|bz2|xz|zst))+$",
     re.IGNORECASE,
 )
 
@@ -48,13 +50,13 @@ class _File:
 
 def tool_of(path: Path) -> str | None:
     """The tool that wrote a file, if it is one that never holds more than one sample."""
-    found = _recognised(path, ".")
+    found = _recognised(path, ".", n_rows=20)
     return found.tool if found and found.tool not in ("featureCounts", "count table") else None
 
 
-def _recognised(path: Path, decimal: str | None = None) -> _File | None:
+def _recognised(path: Path, decimal: str | None, n_rows: int | None = None) -> _File | None:
     place, delimiter = grid.Place(str(path)), grid.delimiter_of(path)
-    top, *body = grid.from_header(grid.top(grid.text_rows(path, delimiter)), place)
+    top, *body = grid.from_header(grid.top(islice(grid.text_rows(path, delimiter), n_rows)), place)
     first = grid.full_header(top.cells, body)
     if not body or not 2 <= len(first) <= 12:
         return None

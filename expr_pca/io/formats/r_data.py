@@ -13,6 +13,7 @@ from expr_pca.io.cells import as_text
 from expr_pca.io.files import check_fits, damaged, open_bytes
 from expr_pca.io.formats.r_objects import RValue
 from expr_pca.io.formats.table import read_frame
+from expr_pca.io.ids import match
 from expr_pca.io.parsed import Parsed, Request, choose
 from expr_pca.messages import InputError, listing
 
@@ -97,6 +98,8 @@ def _describes(sheet: pd.DataFrame, matrix: pd.DataFrame) -> bool:
 
 
 def _matrix(value: RValue) -> Parsed:
+    if value.is_frame:  # nf-core's assays
+        return replace(read_frame(value.frame(), Request()), format=_FORMAT)
     x, *names = value.matrix()
     obs, var = (
         pd.DataFrame(index=pd.Index(ids or [str(i + 1) for i in range(size)], dtype=object))
@@ -119,7 +122,7 @@ def _assays(value: RValue) -> dict[str, RValue]:
         members = data.attributes["listData"].items()
     else:
         return {}
-    return {key: member for key, member in members.items() if member.is_matrix}
+    return {key: member for key, member in members.items() if member.is_matrix or member.is_frame}
 
 
 def _experiment(value: RValue, assays: dict[str, RValue], where: str, request: Request) -> Parsed:
@@ -191,9 +194,12 @@ def _with_companions(
         elif (column := value.column()) is not None and len(column) == len(parsed.obs) != len(parsed.var):
             vector, label = pd.DataFrame({name.rpartition("$")[2]: column}), "in their order"
             if "names" in value.attributes:
-                named = _by_ids(vector.set_axis(value.attributes["names"].strings()), parsed.obs.index)
-                if named is not None:
-                    vector, label = named, "by name"
+                names = [as_text(name) for name in value.attributes["names"].strings()]
+                pairs = match(parsed.obs.index.tolist(), names).pairs
+                if len(pairs) < len(vector):
+                    request.notes.append(f"The names of the vector {name!r} are not the samples', so it is not used.")
+                    continue
+                vector, label = vector.set_axis(names).loc[parsed.obs.index.map(pairs)], "by name"
             axes["obs"] = pd.concat([axes["obs"], vector.set_axis(parsed.obs.index)], axis=1)
             request.notes.append(f"The vector {name!r} has a value for each column, and is given to them {label}.")
     return replace(parsed, obs=axes["obs"], var=axes["var"])
