@@ -12,7 +12,7 @@ from scipy import sparse
 import expr_pca as ep
 from benchmarks.validation import batch as validation
 from benchmarks.validation.batch import cells
-from expr_pca.core.batch import genes, residuals
+from expr_pca.core.batch import anova, genes, residuals
 from tests.support.batch import R, bladder, kinds, simulated, with_effects
 
 
@@ -257,3 +257,16 @@ def test_any_design_gets_a_sound_verdict(seed, n, used):
         assert result.status in ("confounded", "inconclusive") or np.isfinite(result.p_value)
         assert "nan" not in result.message.split() and "nan%" not in result.message
         json.dumps([finding.evidence for finding in result.findings], allow_nan=False)
+
+
+@pytest.mark.parametrize("missing", [0.3, 0.8])
+def test_many_batches_with_missing_values_give_what_the_general_fit_does(missing, monkeypatch):
+    rng, obs = np.random.default_rng(0), cells([2] * 12, [1] * 12)
+    adata = with_effects(obs.assign(lane=list("xyzz") * 9, age=rng.normal(size=36)), batch=0.3)
+    adata.X[rng.random(adata.shape) < missing] = np.nan
+    adata.X[:, 0], adata.X[:, 1] = np.nan, 7.3
+    absorbed = verdict(adata, covariates="age", other_batches="lane")
+    monkeypatch.setattr(anova, "_MANY_LEVELS", np.inf)
+    general = verdict(adata, covariates="age", other_batches="lane")
+    assert absorbed.p_value == general.p_value
+    pd.testing.assert_frame_equal(absorbed.genes, general.genes, rtol=1e-5)

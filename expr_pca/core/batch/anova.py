@@ -1,15 +1,17 @@
 """Every gene's sums of squares under any choice among some columns, from one fit."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from expr_pca.core.batch.roles import n_levels
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.linear.absorbed import absorbed_fit
 from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.linear.moderation import moderate
+from expr_pca.core.linear.normal import Groups
 from expr_pca.core.linear.pvalues import f_upper
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError
@@ -19,6 +21,8 @@ _MAX_COLUMNS = 1_500
 _MAX_CELLS = 50_000_000
 #: A residual sum of squares under this share of the uncentred one is rounding error.
 _ROUNDING = 1e-13
+#: With missing values and a factor of this many levels, fitting each model anew by that factor's means is quicker.
+_MANY_LEVELS = 10
 
 
 def width(columns: Iterable[Covariate]) -> int:
@@ -100,9 +104,16 @@ class Anova:
         check_width(columns, x.shape[0])
         self._x, self.columns, self.n_samples = x, tuple(columns), x.shape[0]
         self._owner = np.repeat(np.arange(-1, len(columns)), [1, *(width([column]) - 1 for column in columns)])
-        self._fit = least_squares(x, additive_design(columns, x.shape[0]))
         self._left: dict[frozenset[Covariate], tuple[Floats, Floats]] = {}
-        self._rounding = _ROUNDING * (x.shape[0] * np.nan_to_num(self._fit.mean) ** 2 + self._fit.rss)
+        self._submodels: dict[frozenset[Covariate], Submodel] = {}
+        gaps = isinstance(x, np.ndarray) and not np.isfinite(x[:, :: max(x.shape[1] // 64, 1)]).all()
+        absorbing = gaps and max(map(n_levels, columns), default=0) >= _MANY_LEVELS
+        self._fit = None if absorbing else least_squares(x, additive_design(columns, x.shape[0]))
+        if self._fit:
+            mean, rss = np.nan_to_num(self._fit.mean), self._fit.rss
+        else:
+            mean, rss = (flat := self._absorbed(frozenset())[0]).effects[:, 0], flat.rss
+        self._rounding = _ROUNDING * (x.shape[0] * mean**2 + rss)
         #: Per gene: its sum of squares about its mean, and one less than the number of its values.
         self.total, self.total_df = self.left_by(())
         self.complete = bool((self.total_df == x.shape[0] - 1).all())
@@ -111,12 +122,24 @@ class Anova:
         """Per gene, the residual sum of squares of an intercept and these columns, and its df."""
         model = frozenset(model)
         if model not in self._left:
-            rss, df = self._fit.rss, self._fit.df
-            if (dropped := ~self._inside(model)).any():
-                extra, extra_df = self._fit.extra_ss(dropped)
-                rss, df = rss + extra, df + extra_df
+            if self._fit is None:
+                self._submodels[model], df = self._absorbed(model)
+                rss = self._submodels[model].rss
+            else:
+                rss, df = self._fit.rss, self._fit.df
+                if (dropped := ~self._inside(model)).any():
+                    extra, extra_df = self._fit.extra_ss(dropped)
+                    rss, df = rss + extra, df + extra_df
             self._left[model] = np.where(rss > self._rounding, rss, 0.0), df
         return self._left[model]
+
+    def _absorbed(self, model: frozenset[Covariate]) -> tuple[Submodel, Floats]:
+        columns = [column for column in self.columns if column in model]
+        one_group = Covariate("", np.zeros(self.n_samples, np.intp), ("",))
+        widest = max([*columns, one_group], key=n_levels)
+        design = additive_design((column for column in columns if column is not widest), self.n_samples)
+        q, effects, rss, df = absorbed_fit(self._x, Groups(widest.values), design)
+        return Submodel(q, effects, rss), df
 
     def term(self, tested: Sequence[Covariate], given: Sequence[Covariate], over: Covariate | None = None) -> Term:
         """What `tested` adds to `given`; judged by the variation among the levels of `over`, if that is given."""
@@ -129,8 +152,10 @@ class Anova:
 
     def submodel(self, model: Sequence[Covariate]) -> Submodel:
         rss = self.left_by(model)[0]
+        if self._fit is None:
+            return replace(self._submodels[frozenset(model)], rss=rss)
         if not self.complete:  # each gene then has axes of its own
-            fit = least_squares(self._x, additive_design(model, self._x.shape[0]))
+            fit = self._fit.submodel(additive_design(model, self.n_samples))
             return Submodel(fit.basis.q, fit.effects, rss)
         axes = orthonormal(self._fit.basis.coordinates[:, self._inside(frozenset(model))])
         return Submodel(self._fit.basis.q @ axes, self._fit.effects @ axes, rss)
