@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.batch.anova import check_width
-from expr_pca.core.batch.audit import compare
+from expr_pca.core.batch.audit import NEARLY_CONFOUNDED, compare
 from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
@@ -16,12 +16,10 @@ from expr_pca.core.types import Floats, Mask, Matrix
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
-from expr_pca.study.corrected import UNADJUSTED, Origin, describe, origin, set_origin
-from expr_pca.study.matrix import check_orientation
+from expr_pca.study.corrected import UNADJUSTED, Origin, describe, holding_numbers, mark, origin, set_origin
+from expr_pca.study.matrix import check_orientation, matrix
 
 _LEARNED = "learned_corrections"
-#: A design that inflates the variance of a comparison more than this is nearly confounded.
-_MAX_INFLATION = 4
 
 
 def check_layers(adata: AnnData, layer: str | None, key_added: str) -> None:
@@ -105,7 +103,7 @@ def imbalance(removal: Removal) -> list[str]:
         f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), "
         "so its groups will look further apart in the corrected data than they are (see ep.tl.audit_correction)."
         for audit in compare(TypedRoles(phenotypes=varying, batches=batches))
-        if audit.inflation.max() > _MAX_INFLATION
+        if audit.inflation.max() > NEARLY_CONFOUNDED + 1e-9
     ]
 
 
@@ -113,13 +111,12 @@ def origin_of(
     adata: AnnData, method: str, removal: Removal, batch: Columns, source: str | None, **options: Any
 ) -> Origin:
     batches = columns.names(batch)
-    numeric = {str(name) for name, dtype in adata.obs.dtypes.items() if pd.api.types.is_numeric_dtype(dtype)}
     return {
         "method": method,
         "batch": batches,
         "keep": [column.name for column in removal.keep],
         "covariates": [column.name for column in removal.remove if column.name not in batches],
-        "numeric_batch": [name for name in batches if name in numeric],
+        "numeric_batch": holding_numbers(adata, batches),
         "source": source,
         "values": "log",
         **options,
@@ -140,7 +137,15 @@ def store(
 ) -> AnnData | None:
     """Write a corrected layer with its origin, the genes left alone (and `why`), and what new samples would need."""
     target = adata.copy() if copy else adata
+    earlier = origin(adata, key) or {}
+    if dropped := [name for name in earlier.get("batch", []) if name not in made["batch"]]:
+        slots.say(
+            target,
+            f"Layer {key!r} is replaced, not corrected further: the effect of {listing(dropped)} is back in it. To "
+            "remove several columns, name them in one call of ep.pp.remove_batch_effect.",
+        )
     target.layers[key] = values
+    mark(target, key, matrix(adata, made["source"]))
     target.var[UNADJUSTED.format(key)] = unadjusted
     set_origin(target, key, {**made, "unadjusted": int(unadjusted.sum())})
     codings = {name: coding for name, coding in (slots.record(target, _LEARNED) or {}).items() if name != key}

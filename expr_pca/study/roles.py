@@ -8,7 +8,7 @@ from expr_pca.core.batch.roles import TypedRoles, determines, n_levels
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
-from expr_pca.study.corrected import one_step_formula
+from expr_pca.study.corrected import holding_numbers, one_step_formula
 from expr_pca.study.matrix import check_anndata
 
 #: Every pair of a phenotype's levels is audited.
@@ -53,6 +53,6 @@ def design_formula(adata: AnnData, roles: TypedRoles) -> str:
             "keep": [column.name for column in roles.phenotypes],
             "batch": names,
             "covariates": [column.name for column in roles.covariates],
-            "numeric_batch": [name for name, kind in adata.obs.dtypes.items() if name in names and kind.kind in "iuf"],
+            "numeric_batch": holding_numbers(adata, names),
         }
     )

@@ -9,7 +9,7 @@ from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.roles import TypedRoles
 from expr_pca.core.batch.verdict import Evidence, weigh
 from expr_pca.core.batch.wording import joint_finding, verdict_finding
-from expr_pca.core.findings import Finding, Severity, worst
+from expr_pca.core.findings import SEVERITIES, Finding, Severity, worst
 from expr_pca.core.linear.pvalues import adjust_bh
 from expr_pca.messages import InputError
 from expr_pca.study import corrected
@@ -32,7 +32,7 @@ class BatchTest(Shown):
     batch: str
     #: "confounded", "batch_effect", "associated", "inconclusive" or "none".
     status: str
-    #: The status's, or "warning" if that is milder and the design is nearly confounded.
+    #: The status's, raised if the design is nearly confounded or the column has a part in an effect of several.
     severity: Severity
     message: str
     next_step: str
@@ -147,6 +147,7 @@ def batch_tests(
         f"the data was already corrected, by {corrected.describe(made)}, so any p-value would mislead" if made else ""
     )
     evidence, joint = weigh(x, roles, seed=seed, refusal=refusal)
+    together = joint_finding(joint, roles, formula) if joint and not design.confounded else None
     results = []
     for found in evidence:
         if found.genes is None and not np.isnan(found.share):
@@ -156,26 +157,35 @@ def batch_tests(
         if made and not np.isnan(found.share):
             step = "Test the uncorrected data; ep.tl.audit_correction shows how well the correction worked."
             verdict = replace(verdict, next_step=step)
-        told_jointly = joint is not None and found.layout.tested[0] in joint.layout.tested
-        pcs = _pc_table(found, pca, roles, tested=not made)
-        results.append(_result(found, verdict, design, formula, pcs, genes, quiet=told_jointly))
-    together = (joint_finding(joint, roles, formula),) if joint and not design.confounded else ()
-    results[0] = replace(results[0], findings=(*together, *results[0].findings, *design.findings))
+        result = _result(found, verdict, design, formula, _pc_table(found, pca, roles, tested=not made), genes)
+        results.append(_in_light_of(together, result) if together else result)
+    shared = (together,) if together else ()
+    results[0] = replace(results[0], findings=(*shared, *results[0].findings, *design.findings))
     return {result.batch: result for result in results}
 
 
+def _in_light_of(together: Finding, result: BatchTest) -> BatchTest:
+    """A column that may be behind an effect of several is as serious as that effect, and is not called small."""
+    if result.batch not in together.evidence["columns"] or result.status == "none":
+        return result
+    if worst(result.findings) == "warning":
+        return result
+    return replace(
+        result,
+        severity=max(result.severity, together.severity, key=SEVERITIES.index),
+        message=together.message,
+        next_step=together.next_step,
+        reason="the other batch columns hide it" if result.reason and np.isfinite(result.p_value) else result.reason,
+        findings=(),
+    )
+
+
 def _result(
-    found: Evidence,
-    verdict: Finding,
-    design: DesignAudit,
-    formula: str,
-    pcs: pd.DataFrame,
-    genes: pd.DataFrame,
-    quiet: bool,
+    found: Evidence, verdict: Finding, design: DesignAudit, formula: str, pcs: pd.DataFrame, genes: pd.DataFrame
 ) -> BatchTest:
     reason = found.reason
     if design.confounded:
-        verdict, reason, quiet = design.findings[0], design.findings[0].message, True
+        verdict, reason = design.findings[0], design.findings[0].message
     strained = [finding for finding in design.findings if finding.kind == "nearly_confounded"]
     if strained and verdict.kind == "none":  # the design's advice stands in place of "nothing to do"
         verdict = replace(verdict, next_step="")
@@ -198,7 +208,7 @@ def _result(
         pcs=pcs,
         genes=genes,
         design=design,
-        findings=() if quiet else (verdict,),
+        findings=() if design.confounded else (verdict,),
     )
 
 

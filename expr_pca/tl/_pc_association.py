@@ -3,7 +3,7 @@ from anndata import AnnData
 
 from expr_pca.core.batch.association import associate
 from expr_pca.core.linear.pvalues import adjust_bh
-from expr_pca.study import columns, slots
+from expr_pca.study import columns, corrected, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation
 from expr_pca.study.options import whole_number
@@ -46,6 +46,12 @@ def pc_association(
     else:
         candidates, skipped = columns.covariates(adata, covariates, complete=False), {}
     pca = stored_pca(adata) if slots.PCA in adata.uns else current_pca(adata, None, n_pcs)
+    if made := corrected.origin(adata, pca.layer):
+        slots.say(
+            adata,
+            f"The components are of data corrected by {corrected.describe(made)}, so their p-values are too small for "
+            "what was protected and too large for what was removed.",
+        )
     rows = []
     for column in candidates:
         found = associate(pca.scores[:, :n_pcs], column, allowed)

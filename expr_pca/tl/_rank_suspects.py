@@ -43,11 +43,17 @@ class Suspects(Shown):
 
 
 def rank_suspects(
-    adata: AnnData, *, phenotype: Columns = None, covariates: Columns = None, block: str | None = None, seed: int = 0
+    adata: AnnData,
+    *,
+    phenotype: Columns = None,
+    batch: Columns = None,
+    covariates: Columns = None,
+    block: str | None = None,
+    seed: int = 0,
 ) -> Suspects:
-    """Rank the sheet's other columns as possible batches, for a study that names none.
+    """Rank the sheet's other columns as possible batches.
 
-    Each gets the test of `batch_test`, given the phenotypes and covariates, and allowing for the number tried. ISO
+    Each gets the test of `batch_test`, given the columns named, and allowing for the number tried. ISO
     dates are tried by day, month and year, and data from counts is also tried against library size.
 
     Parameters
@@ -56,6 +62,9 @@ def rank_suspects(
         Log-scale data, in memory or lazy; values may be missing. Nothing is written to it.
     phenotype, covariates, block, seed
         As in `batch_test`.
+    batch
+        Batch columns that are known already. The findings then tell only of what they leave, if it is serious, and
+        library size is not tried.
 
     Returns
     -------
@@ -63,16 +72,26 @@ def rank_suspects(
     """
     seed = whole_number("seed", seed, 0)
     check_orientation(adata)
-    roles, x = typed_roles(adata, phenotype, None, covariates, block), expression(adata)
-    named = [name for given in (phenotype, covariates, block) for name in columns.names(given)]
-    candidates, skipped = _candidates(adata, named, max_width(adata.n_obs) - width(roles.biology))
+    roles, x = typed_roles(adata, phenotype, batch, covariates, block), expression(adata)
+    named = [name for given in (phenotype, batch, covariates, block) for name in columns.names(given)]
+    candidates, skipped = _candidates(
+        adata, named, max_width(adata.n_obs) - width([*roles.biology, *roles.modelled_batches])
+    )
+    candidates = [candidate for candidate in candidates if candidate.source or not roles.batches]
     if made := corrected.origin(adata):
         reason = f"the data was already corrected, by {corrected.describe(made)}"
         candidates, skipped = [], skipped | {candidate.values.name: reason for candidate in candidates}
     suspects = rank(x, candidates, roles, seed)
     table = pd.DataFrame(map(_row, suspects), columns=_COLUMNS).set_index("suspect")
     values = pd.DataFrame({s.candidate.values.name: _values(s.candidate) for s in suspects}, index=adata.obs_names)
-    return Suspects(table, values, skipped, suspect_findings(suspects, roles))
+    findings = (_corrected(made),) if made and not roles.batches else suspect_findings(suspects, roles)
+    return Suspects(table, values, skipped, findings)
+
+
+def _corrected(made: corrected.Origin) -> Finding:
+    message = f"The data was already corrected, by {corrected.describe(made)}, so any p-value would mislead."
+    step = f"Test batches and genes on the uncorrected data, with the design {corrected.one_step_formula(made)}."
+    return Finding("corrected", "note", message, step)
 
 
 def _candidates(adata: AnnData, named: list[str], room: int) -> tuple[list[Candidate], dict[str, str]]:

@@ -11,6 +11,7 @@ from expr_pca import io, tl
 from expr_pca.core.blocks import is_lazy
 from expr_pca.core.findings import by_severity
 from expr_pca.messages import InputError, counted, log
+from expr_pca.study.corrected import origin
 from expr_pca.study.options import one_of
 from expr_pca.study.pca import sharing
 from expr_pca.workflow import correct
@@ -75,16 +76,17 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
         steps.announce("Batch test")
         batches = tl.batch_tests(adata, roles.batch, seed=seed, **model)
         design = next(iter(batches.values())).design
-    else:
-        suspects = attempt("Suspects for a batch", tl.rank_suspects, seed=seed, **model)
-        design = attempt("Design audit", tl.audit_design, None, **model) if roles.phenotype else None
+    elif roles.phenotype:
+        design = attempt("Design audit", tl.audit_design, None, **model)
+    if not (design and design.confounded):
+        suspects = attempt("Suspects for a batch", tl.rank_suspects, batch=roles.batch, seed=seed, **model)
     if named := [*roles.phenotype, *roles.batch, *roles.covariates]:
         shares = attempt("Variance shares", tl.variance_shares, named)
     samples = attempt("Sample checks", tl.check_samples, batch=roles.batch, **model)
     flagged = samples.flagged if samples else ()
     hidden = attempt("Hidden factors", tl.hidden_factors, batch=roles.batch, exclude=flagged, seed=seed, **model)
     clusters = attempt("Clustering", tl.cluster, phenotype=roles.phenotype, batch=roles.batch, seed=seed)
-    if method != "none" and any(test.status == "batch_effect" for test in batches.values()):
+    if method != "none" and any(f.kind == "batch_effect" for test in batches.values() for f in test.findings):
         correction = attempt("Correction", correct.preview, roles, method, seed)
 
     # The design's findings come with the batch tests, where there are any.
@@ -103,13 +105,13 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
         adata=adata,
         roles=roles,
         seed=seed,
-        verdict=verdict(batches, findings),
+        verdict=verdict(batches, findings, origin(adata)),
         findings=findings,
         association=tl.pc_association(adata),
         batches=batches,
         design=design,
         shares=shares,
-        suspects=suspects,
+        suspects=suspects if not batches or (suspects and suspects.findings) else None,
         samples=samples,
         hidden=hidden,
         components=attempt("Number of components", tl.n_components, seed=seed),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -36,7 +37,10 @@ class Roles:
         """
         for name in [*self.batch, *columns.names(self.block), *(reference or {})]:
             factor = with_reference(columns.covariate(adata, name, factor=True), (reference or {}).get(name))
-            adata.obs[name] = pd.Categorical.from_codes(factor.values, factor.levels)
+            levels = pd.Index(factor.levels)
+            if adata.obs.dtypes.get(name, np.dtype(object)).kind in "iuf":  # advice on a design then says factor(name)
+                levels = pd.to_numeric(levels)
+            adata.obs[name] = pd.Categorical.from_codes(factor.values, levels)
         typed_roles(adata, self.phenotype, self.batch, self.covariates, self.block)
 
     def formula(self, adata: AnnData) -> str:

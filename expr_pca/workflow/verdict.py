@@ -1,52 +1,118 @@
-"""The one line that a QC run is summed up in."""
+"""The few sentences that a QC run is summed up in. They are drawn from the findings, and so agree with them."""
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from expr_pca.core.batch.verdict import UNSETTLING_SHARE
+from expr_pca.core.batch.wording import percent
 from expr_pca.core.findings import Finding, worst
 from expr_pca.messages import counted, listing
+from expr_pca.study.corrected import Origin, describe
+from expr_pca.tl._audit_design import DesignAudit
 from expr_pca.tl._batch_test import BatchTest
 
 _SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")
+_DESIGN_FAULTS = ("nearly_confounded", "confounded_covariate", "suspect_confounded")
 
 
-def verdict(batches: Mapping[str, BatchTest], findings: Sequence[Finding]) -> Finding:
-    """Is there a batch effect, and can the study survive it? The findings give the evidence."""
-    kinds = {finding.kind for finding in findings if finding.severity != "ok"}
-    message = _on_batches(batches, kinds) if batches else _without_batches(kinds)
-    if flagged := {name for finding in findings if finding.kind in _SAMPLE_FAULTS for name in finding.samples}:
-        message += f" {counted(len(flagged), 'sample')} should be checked."
-    return Finding("verdict", worst(findings), message)
-
-
-def _on_batches(batches: Mapping[str, BatchTest], kinds: set[str]) -> str:
-    def having(status: str) -> list[BatchTest]:
-        return [test for test in batches.values() if test.status == status]
-
-    def shares(tests: list[BatchTest]) -> str:
-        return " and ".join(f"{test.batch!r} ({test.variance_share:.1%} of the variance)" for test in tests)
-
-    if having("confounded"):
-        return "Phenotype and batch are confounded: no analysis of these data can tell their effects apart."
-    weak = "nearly_confounded" in kinds
-    if found := having("batch_effect"):
-        size = "a" if any(test.severity == "warning" for test in found) else "a small"
-        outlook = (
-            "The design is nearly confounded, so little information is left once it is allowed for."
-            if weak
-            else "The study can survive it, if batch is in the model."
+def verdict(batches: Mapping[str, BatchTest], findings: Sequence[Finding], corrected: Origin | None) -> Finding:
+    """Is there a batch effect, can the study survive it, and what else stands in the way?"""
+    doubts = _doubts(findings)
+    if batches and (design := next(iter(batches.values())).design).confounded:
+        answer = _confounded(design)
+    elif corrected:
+        answer = (
+            f"This matrix was already corrected, by {describe(corrected)}: it is fit for plots, but not for testing "
+            "batches or genes."
         )
-        return f"There is {size} batch effect from {shares(found)}. {outlook}"
-    if found := having("associated"):
-        return f"Expression follows {shares(found)}. With no phenotype given, that could be batch or biology."
-    caveat = " The design is nearly confounded." if weak else ""
-    if found := having("inconclusive"):
-        return f"This study cannot tell whether {listing(test.batch for test in found)} has an effect.{caveat}"
-    return f"There is no evidence of a batch effect from {listing(batches)}.{caveat}"
+    elif batches:
+        answer = _on_batches(batches, findings)
+    else:
+        answer = _without_batches(findings, in_doubt=bool(doubts))
+    flagged = {name for finding in findings if finding.kind in _SAMPLE_FAULTS for name in finding.samples}
+    samples = [f"{counted(len(flagged), 'sample')} should be checked."] if flagged else []
+    return Finding("verdict", worst(findings), " ".join([answer, *doubts, *samples]))
 
 
-def _without_batches(kinds: set[str]) -> str:
-    if "suspect" in kinds:
-        return "No batch column was named, but something else that was recorded may act as one."
-    if "hidden_factor" in kinds:
-        return "No batch column was named, and something that was not recorded shapes the data."
+def _of_kind(findings: Sequence[Finding], kind: str) -> list[Finding]:
+    return [finding for finding in findings if finding.kind == kind]
+
+
+def _confounded(design: DesignAudit) -> str:
+    lost, total = int(np.isinf(design.comparisons["variance_inflation"]).sum()), len(design.comparisons)
+    part = f" in {lost:,} of the {total:,} comparisons" if lost < total else ""
+    return f"Phenotype and batch are confounded{part}: no analysis of these data can tell their effects apart."
+
+
+def _on_batches(batches: Mapping[str, BatchTest], findings: Sequence[Finding]) -> str:
+    if found := _of_kind(findings, "batch_effect"):
+        size = "a small" if worst(found) == "note" else "a"
+        in_doubt = any(finding.kind in _DESIGN_FAULTS for finding in findings)
+        outlook = "" if in_doubt else " The study can survive it, if batch is in the model."
+        return f"There is {size} batch effect from {_shares(found)}.{outlook}"
+    if found := _of_kind(findings, "associated"):
+        return f"Expression follows {_shares(found)}. With no phenotype given, that could be batch or biology."
+    found = _of_kind(findings, "inconclusive")
+    if alike := [finding for finding in found if finding.evidence.get("too_alike")]:
+        return (
+            f"The batches of {_columns(alike)} are more alike than chance allows: the matrix may have been corrected "
+            "already."
+        )
+    if not found:
+        other = [
+            f", but expression tracks {_suspect(f)}" for f in _of_kind(findings, "suspect") if f.severity == "note"
+        ]
+        return f"There is no evidence of a batch effect from {listing(batches)}{''.join(other)}."
+    if large := [finding for finding in found if finding.evidence.get("variance_share", 0) >= UNSETTLING_SHARE]:
+        return f"There may be a batch effect from {_shares(large)}, but this study cannot tell. Keep it in the model."
+    return f"This study cannot tell whether there is a batch effect from {_columns(found)}."
+
+
+def _without_batches(findings: Sequence[Finding], *, in_doubt: bool) -> str:
+    if in_doubt:
+        return "No batch column was named."
+    if found := _of_kind(findings, "suspect"):
+        return f"No batch column was named. Expression tracks {_suspect(found[0])}, which may be batch or biology."
+    if _of_kind(findings, "hidden_factor"):
+        return "No batch column was named, and the data has a large pattern that may be batch or biology."
+    if _of_kind(findings, "no_suspect"):
+        return "No batch column was named, and none was found among the things that were recorded."
     return "No batch column was named, so batch effects could not be tested."
+
+
+def _doubts(findings: Sequence[Finding]) -> list[str]:
+    """A sentence on each serious thing that putting the named batches in the model would not mend."""
+    sentences = []
+    for finding in (finding for finding in findings if finding.severity in ("warning", "critical")):
+        match finding.kind:
+            case "nearly_confounded":
+                sentences.append("The design is nearly confounded, so little is left once batch is allowed for.")
+            case "confounded_covariate":
+                phenotype = finding.evidence["phenotype"]
+                sentences.append(f"The effect of {phenotype!r} cannot be told from that of {_columns([finding])}.")
+            case "suspect_confounded":
+                sentences.append(f"If {_columns([finding])} marks batches, the study is confounded.")
+            case "suspect":
+                sentences.append(f"Expression tracks {_suspect(finding)}, which may be a batch to allow for.")
+            case "hidden_factor":
+                sentences.append("There is a large pattern that nothing recorded explains.")
+    return list(dict.fromkeys(sentences))
+
+
+def _columns(findings: Sequence[Finding]) -> str:
+    return listing((name for finding in findings for name in finding.evidence["columns"]), 4)
+
+
+def _suspect(finding: Finding) -> str:
+    return f"{finding.evidence['columns'][0]!r} ({percent(finding.evidence['variance_share'])} of the variance)"
+
+
+def _shares(findings: Sequence[Finding]) -> str:
+    """Each column with its share, but for those that a finding on several together covers."""
+    groups = [(finding.evidence["columns"], finding.evidence["variance_share"]) for finding in findings]
+    return " and ".join(
+        f"{' and '.join(map(repr, names))} ({percent(share)} of the variance{' together' * (len(names) > 1)})"
+        for names, share in groups
+        if not any(set(names) < set(others) for others, _ in groups)
+    )

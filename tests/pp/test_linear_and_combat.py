@@ -222,3 +222,45 @@ def test_bad_input(correct, options, message):
 def test_combat_takes_one_batch_column():
     with pytest.raises(ep.InputError, match="remove_batch_effect"):
         corrected(ep.pp.combat, r_study(), ["batch", "lane"])
+
+
+@both
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix])
+def test_a_corrected_layer_is_known_after_it_is_moved_out(correct, store):
+    adata = simulate()
+    adata.X = uncorrected = store(adata.X)
+    correct(adata, "batch", keep="group")
+    adata.X = store(adata.layers.pop("corrected").astype(np.float32))
+    with pytest.raises(ep.InputError, match=r"~ group \+ batch"):
+        ep.tl.lm_fit(adata[::-2, ::3], "~ group")
+    adata.X = uncorrected
+    assert origin(adata) is None
+
+
+def test_a_corrected_layer_is_known_after_concatenation():
+    adata = simulate()
+    old, new = adata[::2].copy(), adata[1::2].copy()
+    ep.pp.remove_batch_effect(old, "batch", keep="group")
+    ep.pp.apply_correction(new, old)
+    joined = ad.concat([old, new])
+    with pytest.raises(ep.InputError, match=r"not recorded.*~ <phenotype> \+ <batch>"):
+        ep.tl.lm_fit(joined, "~ group", layer="corrected")
+    assert origin(joined) is None
+
+
+def test_counts_stay_uncorrected_when_corrected_logs_become_x():
+    adata = simulate(counts=True)
+    ep.pp.normalize(adata)
+    ep.pp.combat(adata, "batch", keep="group")
+    ep.pp.normalize(adata, layer="corrected")
+    ep.tl.pc_association(adata)
+    assert origin(adata)["method"] == "combat" and "p-values are too small" in notes(adata)[-1]
+    ep.pp.normalize(adata, layer="counts")
+    assert ep.tl.lm_fit(adata, "~ group + batch").voom
+
+
+def test_correcting_for_another_column_says_that_the_first_is_back():
+    adata = r_study()
+    ep.pp.remove_batch_effect(adata, "batch", keep="group")
+    ep.pp.remove_batch_effect(adata, "lane", keep="group")
+    assert any("'batch' is back" in note for note in notes(adata))

@@ -12,15 +12,16 @@ from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.residuals import compress, unit_length
 from expr_pca.core.batch.roles import TypedRoles
-from expr_pca.core.batch.verdict import Evidence, share_in, try_out, why_aliased, with_holm
-from expr_pca.core.batch.wording import NOTABLE_SHARE, figures, joined, p_text, percent
+from expr_pca.core.batch.verdict import NOTABLE_SHARE, Evidence, share_in, try_out, why_aliased, with_holm
+from expr_pca.core.batch.wording import figures, joined, p_text, percent
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding, Severity
 from expr_pca.core.types import Matrix
 from expr_pca.messages import listing
 
 _TECHNICAL = re.compile(
-    r"batch|flow.?cell|(?<![a-z])(lane|plate|run|chip|slide|kit|lot|site|cent(er|re)|lab|operator|instrument)s?(?![a-z])",
+    r"batch|flow.?cell|extraction|sequencer|technician|operator|instrument|machine"
+    r"|(?<![a-z])(lane|plate|run|chip|slide|kit|lot|site|cent(er|re)|lab|prep|pool|date)s?(?![a-z])",
     re.IGNORECASE,
 )
 _STATUSES = ("suspect", "confounded", "inconclusive", "none")
@@ -38,7 +39,7 @@ class Candidate:
 
     @property
     def is_technical(self) -> bool:
-        return self.kind == "date" or bool(_TECHNICAL.search(self.source))
+        return self.kind == "date" or bool(_TECHNICAL.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", self.source)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,10 @@ class Suspect:
 
 
 def rank(x: Matrix, candidates: Sequence[Candidate], roles: TypedRoles, seed: int) -> list[Suspect]:
-    """Give each candidate the batch test, given the biology but not one another; the worst first."""
+    """Give each candidate the batch test, given the named columns but not one another; the worst first."""
     if not candidates:
         return []
+    roles = replace(roles, covariates=(*roles.covariates, *roles.modelled_batches), batches=())
     anova = Anova(x, roles.biology)
     model = anova.submodel(roles.biology)
     scaled, plain = compress(x, [(model, unit_length(model)), (model, np.ones(x.shape[1]))], seed)
@@ -78,12 +80,19 @@ def rank(x: Matrix, candidates: Sequence[Candidate], roles: TypedRoles, seed: in
 
 
 def suspect_findings(suspects: Sequence[Suspect], roles: TypedRoles) -> tuple[Finding, ...]:
-    """One finding on what tracks expression, and one on what cannot be told from the phenotype."""
+    """One finding on what tracks expression, and one on what cannot be told from the phenotype.
+
+    Beside named batches, only a large effect is told, and only confounding by a column that records processing.
+    """
     # A date's day, month and year are one fact, told by whichever explains most.
     found = _one_a_source([suspect for suspect in suspects if suspect.status == "suspect"])
     confounding = _one_a_source([suspect for suspect in suspects if suspect.confounds])
     tried = [suspect for suspect in suspects if not np.isnan(suspect.evidence.p_value)]
-    findings = [_tracks(found, roles)] if found else [_nothing(tried)] if tried else []
+    if roles.batches:
+        found, tried = [suspect for suspect in found if suspect.evidence.share >= NOTABLE_SHARE], []
+        confounding = [suspect for suspect in confounding if suspect.candidate.is_technical]
+    alarming = any(suspect.candidate.is_technical for suspect in confounding)
+    findings = [_tracks(found, roles)] if found else [_nothing(tried)] if tried and not alarming else []
     return (*findings, *([_confounding(confounding, roles)] if confounding else []))
 
 
@@ -98,7 +107,7 @@ def _tracks(found: Sequence[Suspect], roles: TypedRoles) -> Finding:
     # Lead with a column that records processing, if there is one: the others may well be biology.
     top, *others = sorted(found, key=lambda s: not (s.candidate.is_technical and s.evidence.share >= NOTABLE_SHARE))
     name, evidence = repr(top.candidate.values.name), top.evidence
-    given = f" after allowing for {joined(roles.biology)}" if roles.biology else ""
+    given = f" after allowing for {joined(evidence.layout.given)}" if evidence.layout.given else ""
     size = f"{percent(evidence.share)} of the variance{given} ({p_text(evidence)})"
     message = f"Expression tracks {name}, which explains {size}."
     if others:
@@ -107,7 +116,9 @@ def _tracks(found: Sequence[Suspect], roles: TypedRoles) -> Finding:
         message += f" It also tracks {shown}{more}; these shares may overlap."
     if not roles.phenotypes:
         message += " No phenotype was named, so this may be biology."
-    notable = evidence.share >= NOTABLE_SHARE and (roles.phenotypes or top.candidate.is_technical)
+    notable = evidence.share >= NOTABLE_SHARE and (
+        top.candidate.is_technical or (roles.phenotypes and not roles.batches)
+    )
     numbers = {**figures(evidence), "columns": [suspect.candidate.values.name for suspect in (top, *others)]}
     return Finding("suspect", "warning" if notable else "note", message, _step(top.candidate, roles), evidence=numbers)
 
@@ -121,7 +132,7 @@ def _step(candidate: Candidate, roles: TypedRoles) -> str:
     if candidate.values.name != candidate.source:
         return f"Add {name} to the sheet as a column, and run again with it as the batch (batch= / --batch)."
     if candidate.is_technical:
-        return f"Run again with {name} as the batch (batch= / --batch), so that the gene tests allow for it."
+        return f"Run again with {name} as a batch (batch= / --batch), so that the gene tests allow for it."
     role = "a covariate (covariates= / --covariate)" if roles.phenotypes else "the phenotype (phenotype= / --phenotype)"
     return (
         f"If {name} records how the samples were processed, run again with it as the batch (batch= / --batch). "

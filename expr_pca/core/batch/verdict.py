@@ -6,12 +6,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from expr_pca.core.batch.anova import Anova, Term
+from expr_pca.core.batch.anova import Anova, Term, positive
 from expr_pca.core.batch.genes import fit_genes, gene_term
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import ALPHA, Trial
 from expr_pca.core.batch.residuals import compress, unit_length
 from expr_pca.core.batch.roles import TypedRoles, determines, same_groups
+from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.pvalues import adjust_holm
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import counted, listing
@@ -19,7 +20,11 @@ from expr_pca.messages import counted, listing
 #: "No effect" needs this chance of finding a large one, and this many residual degrees of freedom.
 _ENOUGH_POWER, _ENOUGH_DF = 0.8, 4
 #: Nor is it "no effect" if the estimated share, though not significant, is as large as this.
-_UNSETTLING_SHARE = 0.1
+UNSETTLING_SHARE = 0.1
+#: From this share of the variance, a batch effect is a warning.
+NOTABLE_SHARE = 0.05
+#: Batches that explain under this fraction of what chance gives, in the average of so many genes, were made alike.
+_TOO_ALIKE, _ENOUGH_GENES = 0.2, 100
 #: The level for columns tested together after each alone showed nothing; strict, as it is one more try.
 _JOINT_LEVEL = 0.01
 
@@ -41,6 +46,8 @@ class Evidence:
     share: float = np.nan
     #: None if the column is untestable, or if its genes cannot be tested one by one.
     genes: Term | None = None
+    #: Whether the batches differ far less than chance would have them, as after a correction.
+    too_alike: bool = False
 
     @property
     def outcome(self) -> Outcome:
@@ -62,16 +69,22 @@ def weigh(x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = "") -> tupl
     measured = _measure(x, anova, [layouts[i] for i in testable], roles, seed, refusal)
     for i, found in zip(testable, with_holm(measured), strict=True):
         evidence[i] = found
-    # Columns that nearly coincide each explain little given the other, however large the effect that they share.
-    open_ = [e.layout.tested[0] for e in evidence if e.outcome == "inconclusive"]
-    open_ = [batch for batch in open_ if batch in roles.modelled_batches]
-    if refusal or len(open_) < 2:
+    if refusal or len(hiding := _hiding(evidence, anova, roles)) < 2:
         return evidence, None
-    together = Layout.of(open_, roles.given(open_), roles.block)
+    together = Layout.of(hiding, roles.given(hiding), roles.block)
     if why_aliased(together):
         return evidence, None
     (joint,) = _measure(x, anova, [together], roles, seed, "")
     return evidence, joint if joint.p_value < _JOINT_LEVEL else None
+
+
+def _hiding(evidence: Sequence[Evidence], anova: Anova, roles: TypedRoles) -> Sequence[Covariate]:
+    """Columns that nearly coincide each explain little given the other, however large the effect that they share."""
+    batches = roles.modelled_batches
+    unclaimed = anova.term(batches, roles.biology).share - np.nansum([e.share for e in evidence])
+    if unclaimed >= NOTABLE_SHARE:
+        return batches
+    return [e.layout.tested[0] for e in evidence if e.outcome == "inconclusive" and e.layout.tested[0] in batches]
 
 
 def _measure(
@@ -92,8 +105,17 @@ def _measure(
         if refusal:
             evidence.append(Evidence(layout, refusal, share=share, genes=term))
         else:
-            evidence.append(replace(try_out(layout, factors[i, "scaled"], share, len(layouts), seed), genes=term))
+            found = replace(try_out(layout, factors[i, "scaled"], share, len(layouts), seed), genes=term)
+            if term and found.p_value > 0.5 and _is_too_alike(term):
+                found = replace(found, reason="its batches are far more alike than chance allows", too_alike=True)
+            evidence.append(found)
     return evidence
+
+
+def _is_too_alike(term: Term) -> bool:
+    told = (term.df > 0) & (term.error_df > 0) & (term.error_ss > 0)
+    explained, chance = term.ss / positive(term.ss + term.error_ss), term.df / positive(term.df + term.error_df)
+    return bool(told.sum() >= _ENOUGH_GENES and explained[told].sum() < _TOO_ALIKE * chance[told].sum())
 
 
 def share_in(layout: Layout, factor: Floats, anova: Anova) -> float:
@@ -123,7 +145,7 @@ def try_out(layout: Layout, factor: Floats, share: float, n_tests: int, seed: in
         reason = (
             f"even a large effect would be found only {power:.0%} of the time with this design and number of samples"
         )
-    elif share >= _UNSETTLING_SHARE:
+    elif share >= UNSETTLING_SHARE:
         reason = "that share is too large to dismiss"
     return Evidence(layout, reason, result.p_value, np.nan, result.method, result.n_draws, power, share)
 

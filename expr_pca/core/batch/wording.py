@@ -8,13 +8,10 @@ import numpy as np
 from expr_pca.core.batch.audit import NEARLY_CONFOUNDED, Comparisons
 from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.roles import TypedRoles, cross_table
-from expr_pca.core.batch.verdict import Evidence
+from expr_pca.core.batch.verdict import NOTABLE_SHARE, Evidence
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding, Severity
 from expr_pca.messages import counted, listing
-
-#: From this share of the variance, a batch effect is a warning.
-NOTABLE_SHARE = 0.05
 
 
 def percent(share: float) -> str:
@@ -51,6 +48,8 @@ def verdict_finding(evidence: Evidence, roles: TypedRoles, formula: str, n_genes
             "in a study able to show a large one."
         )
         return Finding("none", "ok", message, f"No correction for {name} is needed.", evidence=figures(evidence))
+    if evidence.too_alike:
+        return _too_alike(evidence, roles, formula)
     if evidence.outcome == "inconclusive":
         return _inconclusive(evidence, roles, formula)
     genes = f"; {counted(n_genes, 'gene')} shifted, at 5% FDR" if n_genes else ""
@@ -69,7 +68,7 @@ def verdict_finding(evidence: Evidence, roles: TypedRoles, formula: str, n_genes
 def joint_finding(evidence: Evidence, roles: TypedRoles, formula: str) -> Finding:
     message = (
         f"Together, {joined(evidence.layout.tested)} explain {percent(evidence.share)} of the variance "
-        f"({p_text(evidence)}). The study cannot tell which of them is the cause."
+        f"({p_text(evidence)}). They overlap, so the test of each, given the rest, sees little or only part of that."
     )
     if roles.phenotypes:
         kind, message = "batch_effect", f"There is a batch effect. {message}"
@@ -89,6 +88,18 @@ def _design(formula: str, roles: TypedRoles) -> str:
 
 def _model_step(formula: str, roles: TypedRoles) -> str:
     return f"Test genes on the uncorrected data, using {_design(formula, roles)}. Use corrected values only for plots."
+
+
+def _too_alike(evidence: Evidence, roles: TypedRoles, formula: str) -> Finding:
+    message = (
+        f"{joined(evidence.layout.tested)} cannot be tested for a batch effect: {evidence.reason}. That happens when a "
+        "matrix has been corrected, or when the same subjects were run in every batch."
+    )
+    step = (
+        f"If it was corrected, test genes on the uncorrected data, using {_design(formula, roles)}. If subjects recur, "
+        "name their column (block= / --block)."
+    )
+    return Finding("inconclusive", "note", message, step, evidence={**figures(evidence), "too_alike": True})
 
 
 def _inconclusive(evidence: Evidence, roles: TypedRoles, formula: str) -> Finding:

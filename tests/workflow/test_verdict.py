@@ -1,0 +1,69 @@
+"""The headline agrees with the findings, in studies whose truth is known."""
+
+import anndata as ad
+import numpy as np
+import pytest
+
+import expr_pca as ep
+from benchmarks.validation.batch import cells
+from tests.support.batch import kinds, simulated, with_effects
+
+
+def qc(adata, batch="batch", **roles):
+    return ep.qc(adata, phenotype="group", batch=batch, **roles)
+
+
+def test_a_plain_effect_can_be_survived_and_a_clean_study_has_none():
+    assert qc(simulated([8, 8], [8, 8], batch=1)).verdict.message.count("can survive") == 1
+    assert qc(simulated([8, 8], [8, 8])).verdict.message.startswith("There is no evidence")
+
+
+@pytest.mark.parametrize(("size", "moved"), [(8, 1), (40, 4)])
+def test_columns_that_hide_each_other(size, moved):
+    obs = cells([size, size], [size, size])
+    obs["day"] = obs["batch"].where(np.arange(len(obs)) >= moved, "b1")
+    result = qc(with_effects(obs, batch=1), ["batch", "day"])
+    assert result.verdict.message.startswith("There is a batch effect from 'batch' and 'day' (")
+    assert result.batches["batch"].severity == "warning" and result.correction is not None
+
+
+def test_a_phenotype_that_is_a_covariate_cannot_be_survived():
+    obs = cells([6, 6], [6, 6])
+    result = qc(with_effects(obs.assign(sex=obs["group"] + "x"), batch=1), covariates="sex")
+    assert "survive" not in result.verdict.message and "cannot be told from that of 'sex'" in result.verdict.message
+
+
+def test_partial_confounding_counts_the_comparisons():
+    assert "in 2 of the 3 comparisons" in qc(simulated([3, 0], [3, 0], [0, 3])).verdict.message
+
+
+@pytest.mark.parametrize("batch", [None, "lane"])
+def test_a_batch_that_was_not_named_is_told(batch):
+    obs = cells([8, 8], [8, 8]).assign(lane=list("xy") * 16)
+    result = qc(with_effects(obs, batch=1), batch)
+    assert "Expression tracks 'batch'" in result.verdict.message and result.severity == "warning"
+    obs = cells([8, 0], [0, 8]).assign(lane=list("xy") * 8).rename(columns={"batch": "LibraryPrep"})
+    assert "If 'LibraryPrep' marks batches, the study is confounded" in qc(with_effects(obs), batch).verdict.message
+
+
+@pytest.mark.parametrize("batch", [None, "batch"])
+def test_a_corrected_matrix(batch):
+    adata = simulated([8, 4], [4, 8], batch=1)
+    ep.pp.combat(adata, "batch", keep="group")
+    result = qc(adata, batch, layer="corrected")
+    assert result.verdict.message.startswith("This matrix was already corrected, by ComBat") and not result.top
+    assert kinds(result).count("inconclusive" if batch else "corrected") == 1
+
+
+@pytest.mark.parametrize("correct", [ep.pp.remove_batch_effect, ep.pp.combat])
+def test_a_matrix_that_another_program_corrected(correct):
+    adata = simulated([8, 4], [4, 8], batch=1)
+    correct(adata, "batch", keep="group")
+    result = qc(ad.AnnData(adata.layers["corrected"], obs=adata.obs))
+    assert result.batches["batch"].status == "inconclusive" and "may have been corrected" in result.verdict.message
+
+
+def test_the_advised_design_keeps_numbered_batches_as_labels():
+    adata = simulated([3, 3, 3], [3, 3, 3], batch=1)
+    adata.obs["b"] = adata.obs.pop("batch").map({"b0": 17, "b1": 4, "b2": 60}).astype(int)
+    assert qc(adata, "b").batches["b"].formula == "~ group + factor(b)"
