@@ -21,7 +21,7 @@ from expr_pca.workflow.analysis import Analysis
 MAX_SAMPLES = 5000
 _MAX_FLAGGED = 200
 _MAX_COLUMNS = 40
-_MAX_COMPONENTS = 10
+MAX_COMPONENTS = 10
 #: The names that files give a column of gene symbols, without case or punctuation.
 _SYMBOLS = ("symbol", "genesymbol", "genename", "hgncsymbol", "mgisymbol", "externalgenename", "name", "description")
 
@@ -72,8 +72,8 @@ class PageData:
         return len(self.columns) - 1
 
     def add_scores(self, scores: pd.DataFrame, ratio: Floats) -> int:
-        leading = [self.per_sample(values) for _, values in scores.iloc[:, :_MAX_COMPONENTS].items()]
-        self._scores.append({"scores": leading, "ratio": packed(ratio[:_MAX_COMPONENTS])})
+        leading = [self.per_sample(values) for _, values in scores.iloc[:, :MAX_COMPONENTS].items()]
+        self._scores.append({"scores": leading, "ratio": packed(ratio[:MAX_COMPONENTS])})
         return len(self._scores) - 1
 
     def add_genes(self, genes: pd.Index, values: Sequence[tuple[str, str, ArrayLike]]) -> int:

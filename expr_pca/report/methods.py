@@ -11,10 +11,10 @@ from expr_pca.core.normalize.unlogged import DETECTED
 from expr_pca.core.svd.result import APPROXIMATE
 from expr_pca.messages import counted
 from expr_pca.report.formats import joined, sentence
-from expr_pca.report.sections.run import SAMPLE_CHECKS, inputs
 from expr_pca.study import slots
 from expr_pca.study.corrected import describe, origin
 from expr_pca.workflow.analysis import Analysis, TopGenes
+from expr_pca.workflow.provenance import SAMPLE_CHECKS, input_files
 
 _LISTED_INPUTS = 4
 
@@ -98,7 +98,7 @@ def _batches(analysis: Analysis) -> Iterator[str]:
     if analysis.batches and analysis.design is not None and len(analysis.design.comparisons):
         yield "Each phenotype comparison was checked for estimability and variance inflation with batch in the model"
     if analysis.suspects is not None and (n := int(analysis.suspects.table["p_value"].count())):
-        yield f"No batch was declared; {counted(n, 'candidate')} for one were tested, with Holm's adjustment"
+        yield f"In search of an undeclared batch, {counted(n, 'candidate')} were tested, with Holm's adjustment"
 
 
 def _diagnosis(analysis: Analysis) -> Iterator[str]:
@@ -148,7 +148,7 @@ def _model(top: TopGenes) -> str:
 
 
 def _inputs(analysis: Analysis) -> Iterator[str]:
-    files = inputs(analysis)
+    files = input_files(analysis.adata)
     if len(files) > _LISTED_INPUTS:
         yield f"The input was {len(files):,} files, which the report lists with their SHA-256 checksums"
     elif files:

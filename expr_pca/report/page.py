@@ -5,7 +5,6 @@ import hashlib
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
-from pathlib import PurePath
 
 import jinja2
 
@@ -14,9 +13,9 @@ from expr_pca.core.findings import Finding, worst
 from expr_pca.report.data import PageData
 from expr_pca.report.methods import methods
 from expr_pca.report.parts import STATUS_WORDS, Figure, Section
-from expr_pca.report.sections import batch, components, correction, genes, run, samples
-from expr_pca.study import slots
+from expr_pca.report.sections import batch, columns, components, correction, design, genes, run, samples
 from expr_pca.workflow.analysis import Analysis
+from expr_pca.workflow.provenance import input_files
 
 #: In the order in which they run.
 _SCRIPTS = ("canvas.js", "tables.js", "samples.js", "figures.js")
@@ -61,9 +60,9 @@ def _sections(analysis: Analysis, data: PageData) -> list[Section]:
         components.scores,
         components.association,
         batch.tests,
-        batch.design,
-        batch.suspects,
-        batch.shares,
+        design.audit,
+        columns.suspects,
+        columns.shares,
         samples.checks,
         samples.hidden,
         samples.clusters,
@@ -84,11 +83,8 @@ def _evidence_for(finding: Finding, sections: list[Section]) -> str | None:
 
 
 def _title(analysis: Analysis) -> str:
-    inputs = (slots.record(analysis.adata, "read") or {}).get("inputs")
-    if not inputs:
-        return "Expression QC report"
-    first = PurePath(inputs[0]["path"])
-    return f"Expression QC: {first.name}" if len(inputs) <= 3 else "Expression QC report"
+    names = list(input_files(analysis.adata))
+    return f"Expression QC: {names[0]}" if 1 <= len(names) <= 3 else "Expression QC report"
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:

@@ -63,6 +63,15 @@ def test_every_section_has_a_status_a_reading_and_evidence(usual):
     for name in found.keys() - {"methods", "hidden"}:
         assert "How to read it" in found[name]
         assert "<table" in found[name]
+        assert name == "run" or "<figure" in found[name] or 'class="map"' in found[name]
+
+
+def test_the_design_and_the_shares_are_drawn_from_their_tables(usual):
+    figures = {figure.get("yLabel"): figure for figure in embedded(render(usual))["figures"]}
+    bars, boxes = figures["Samples"], figures["Share of a gene's variance"]
+    assert bars["names"] == ["L01", "L02", "L03"]
+    assert {part["name"]: list(part["values"]) for part in bars["stacks"]} == {"ctrl": [4] * 3, "treated": [4] * 3}
+    np.testing.assert_allclose(boxes["quantiles"][2], usual.shares.genes[boxes["names"]].median().clip(0), rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["long_names", "confounded", "unnamed_batch", "hostile"])

@@ -77,9 +77,9 @@ function showTip(event, [title, ...lines]) {
 
 /** A pair of axes. Each of `x` and `y` has a `domain` and a `label`, and may have `ticks` and their `format`. */
 class Plot {
-  constructor({ wide, height = wide ? 270 : 330, below = 0, x, y }) {
+  constructor({ wide, height = wide ? 270 : 330, left = 56, below = 0, x, y }) {
     const [width, foot] = [wide ? 900 : 440, x.ticks?.length === 0 ? 26 : 42];
-    Object.assign(this, { left: 56, right: width - 10, top: 10, bottom: height - foot, targets: [], taken: [] });
+    Object.assign(this, { left, right: width - 10, top: 10, bottom: height - foot, targets: [], taken: [] });
     const scale =
       ([low, high], from, to) =>
       (value) =>
@@ -109,7 +109,7 @@ class Plot {
     }
     this.path(`M${left},${top}V${bottom}H${right}`, "axis");
     this.text(x.label, (left + right) / 2, height - 6, "middle");
-    this.text(y.label, -(top + bottom) / 2, 13, "middle").setAttribute("transform", "rotate(-90)");
+    this.text(y.label, -(top + bottom) / 2, left - 43, "middle").setAttribute("transform", "rotate(-90)");
   }
 
   path(d, kind) {

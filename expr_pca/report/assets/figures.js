@@ -112,19 +112,37 @@ const FIGURES = {
     ];
   },
 
-  /** Parts of each leading component, one on another. */
-  stacks({ stacks, wide }) {
-    const pcs = range(stacks[0].values.length);
-    const x = { domain: [-0.6, pcs.length - 0.4], label: "Component", ticks: pcs, format: (pc) => `${pc + 1}` };
-    const plot = new Plot({ wide, x, y: { ...SHARE_AXIS, label: "Share of the component" } });
-    for (const pc of pcs) {
+  /** For each name, its parts one on another: shares of 1, or else counts. */
+  stacks({ stacks, yLabel, counts, ...spec }) {
+    const places = range(spec.names.length);
+    const most = Math.max(...places.map((at) => stacks.reduce((sum, { values }) => sum + values[at], 0)));
+    const domain = [0, 1.04 * most];
+    const y = counts
+      ? { domain, ticks: roundTicks(domain).filter(Number.isInteger) }
+      : { ...SHARE_AXIS, domain: [0, 1.02 * Math.max(most, 1)] };
+    const [plot, write] = [namedPlot(spec, { ...y, label: yLabel }), counts ? plain : percent];
+    for (const at of places) {
       let height = 0;
       for (const { values, color } of stacks)
-        plot.box(pc - 0.38, pc + 0.38, height, (height += Math.max(values[pc], 0)), color);
-      const describe = () => [`PC${pc + 1}`, ...stacks.map(({ name, values }) => `${name}: ${percent(values[pc])}`)];
-      plot.targets.push([plot.x(pc), null, describe]);
+        plot.box(at - 0.38, at + 0.38, height, (height += Math.max(values[at], 0)), color);
+      const parts = () => stacks.map(({ name, values }) => `${name}: ${write(values[at])}`);
+      plot.targets.push([plot.x(at), null, () => [`${spec.xLabel} ${spec.names[at]}`, ...parts()]]);
     }
     return [plot.node, legend(stacks.map(({ name, color }) => [swatch({ color, marker: "s" }), name]))];
+  },
+
+  /** For each name, a box of shares from their five quantiles. */
+  spreads({ quantiles: [low, q1, median, q3, high], colors, yLabel, ...spec }) {
+    const plot = namedPlot(spec, { ...SHARE_AXIS, label: yLabel });
+    const step = plot.x(1) - plot.x(0);
+    const half = Math.min(0.3, 45 / step);
+    spec.names.forEach((name, at) => {
+      plot.box(at - 0.7 / step, at + 0.7 / step, low[at], high[at], colors[at]);
+      plot.box(at - half, at + half, q1[at], q3[at], colors[at], 0.75);
+      plot.line([at - half, at + half], [median[at], median[at]], "trend");
+      plot.targets.push([plot.x(at), null, () => [name, `median gene: ${percent(median[at])}`]]);
+    });
+    return [plot.node];
   },
 
   /** Two estimates for each of some genes, with the line on which they agree. */
@@ -170,7 +188,7 @@ const FIGURES = {
       plot.add(mark({ ...style(i), color: PALETTE.ink }, plot.x(at), plot.y(median[i]), Math.min(2.4, 0.4 + step / 5)));
       plot.targets.push([plot.x(at), null, () => [...aboutSample(i, colour), `median: ${plain(median[i], 2)}`]]);
     });
-    namesBelow(plot, order, plot.bottom + 5);
+    namesBelow(plot, order.map((i) => SAMPLES.labels[i]), plot.bottom + 5);
     for (const i of NAMES_HEIGHT ? [] : NAMED) plot.label(SAMPLES.labels[i], order.indexOf(i), high[i]);
     return [plot.node, key];
   },
@@ -186,7 +204,7 @@ const FIGURES = {
     }
     const x = { domain: [-0.5, n - 0.5], label: "Samples", ticks: [] };
     const y = { domain: [0, 1.03 * extent(height, 0)[1]], label: "Distance" };
-    const plot = new Plot({ wide, below: 16 * colours.length + 2 + NAMES_HEIGHT, x, y });
+    const plot = new Plot({ wide, left: 104, below: 16 * colours.length + 2 + NAMES_HEIGHT, x, y });
     const at = [];
     leaves.forEach((leaf, position) => (at[leaf] = [plot.x(position), plot.bottom]));
     const joins = range(n - 1).map((i) => {
@@ -199,7 +217,7 @@ const FIGURES = {
     const width = plot.x(1) - plot.x(0);
     const keys = colours.map((colour, row) => {
       const [{ style, key }, y] = [colouring(colour), plot.bottom + 4 + 16 * row];
-      plot.text(shorten(SAMPLES.columns[colour].name, 8), plot.left - 4, y + 11, "end", "tick");
+      plot.text(shorten(SAMPLES.columns[colour].name, 14), plot.left - 4, y + 11, "end", "tick");
       for (const leaf of leaves) {
         const [look, x] = [style(leaf), at[leaf][0]];
         plot.add(svg("rect", { x: x - width / 2, y, width, height: 13, fill: look.color, class: "strip" }));
@@ -208,7 +226,7 @@ const FIGURES = {
       }
       return key;
     });
-    namesBelow(plot, leaves, plot.bottom + 16 * colours.length + 6);
+    namesBelow(plot, leaves.map((i) => SAMPLES.labels[i]), plot.bottom + 16 * colours.length + 6);
     return [plot.node, ...keys];
   },
 };

@@ -62,13 +62,23 @@ function lineUp(position) {
   return { order, axis: { domain: [-margin, order.length - 1 + margin], label, ticks: [] } };
 }
 
-/** The height that the samples' names take under a wide plot; 0 if they are too many to write. */
-const NAMES_HEIGHT =
-  SAMPLES.labels.length > 72 ? 0 : 6 + 6.2 * Math.max(...SAMPLES.labels.map((label) => label.length));
+/** The height that names take, upright under a plot; 0 if they are too many to write. */
+const heightOf = (names) => (names.length > 72 ? 0 : 6 + 6.2 * Math.max(...names.map((name) => name.length)));
+const NAMES_HEIGHT = heightOf(SAMPLES.labels);
 
-function namesBelow(plot, order, y) {
-  if (!NAMES_HEIGHT) return;
-  order.forEach((i, at) =>
-    plot.text(SAMPLES.labels[i], -y, plot.x(at) + 3.5, "end", "small").setAttribute("transform", "rotate(-90)"),
+function namesBelow(plot, names, y) {
+  if (!heightOf(names)) return;
+  names.forEach((name, at) =>
+    plot.text(name, -y, plot.x(at) + 3.5, "end", "small").setAttribute("transform", "rotate(-90)"),
   );
+}
+
+/** A plot with a named place along x for each of some things. The names lie flat if they fit. */
+function namedPlot({ names, xLabel, wide }, y) {
+  const flat = heightOf(names) > 0 && 1.1 * heightOf(names) * names.length < (wide ? 830 : 370);
+  const ticks = flat ? range(names.length) : [];
+  const x = { domain: [-0.6, names.length - 0.4], label: xLabel, ticks, format: (at) => names[at] };
+  const plot = new Plot({ wide, x, y, below: flat ? 0 : heightOf(names) });
+  if (!flat) namesBelow(plot, names, plot.bottom + 5);
+  return plot;
 }

@@ -110,8 +110,18 @@ def association(analysis: Analysis, data: PageData) -> Section | None:
     remark = "pc_association.tsv has every p-value."
     if len(names) > MAX_ROWS:
         remark = f"The {MAX_ROWS} strongest of {len(names):,} columns; {remark}"
+    ranked = found.sort_values("p_value", kind="stable")
+    columns: dict[str, Column] = {
+        "covariate": ("Column", str),
+        "pc": ("Component", str),
+        "adj_r2": ("Adjusted R²", formats.fixed),
+        "n": ("n", formats.whole),
+        "p_value": ("p", p_value),
+        "adj_p_value": ("Adjusted p", p_value),
+    }
     blocks = [
         Table("Share of each component that goes with each column (adjusted R²)", header, rows, remark, is_map=True),
+        table("The links in figures, the most significant first", ranked, None, columns, limit=20, folded=True),
         *reasons("Columns left out", "Column", found.attrs.get("skipped", {}), folded=True),
     ]
     reading = (
@@ -130,7 +140,7 @@ def _association_cell(row: tuple) -> Cell:
 def _strongest(found: pd.DataFrame) -> str:
     significant = found[found["adj_p_value"] < 0.05]
     best = significant.loc[significant.groupby("pc", sort=False)["adj_r2"].idxmax()].head(3)
-    said = [f"{row.pc} with {row.covariate!r} ({row.adj_r2:.2f})" for row in best.itertuples()]
+    said = [f"{row.pc} goes most with {row.covariate!r} ({row.adj_r2:.2f})" for row in best.itertuples()]
     if not said:
         return "No column of the sample sheet goes significantly with a leading component."
-    return f"The strongest links of the first components are {formats.joined(said)}."
+    return f"{formats.joined(said)}."

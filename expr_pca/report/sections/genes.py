@@ -87,6 +87,8 @@ def _section(anchor: str, name: str, top: TopGenes, n_genes: int, data: PageData
     reading = (
         f"The model is {top.formula}. Click a heading to sort by it; the top_genes file has every gene and column."
     )
+    if "against" in genes.attrs["tested"]:
+        reading += " To compare against another level, give --reference COLUMN=LEVEL."
     if (found := genes.attrs["n_significant"]) is not None:
         tested = counted(genes.attrs["n_tested"], "gene")
         said.insert(0, f"{found:,} of {tested} {'is' if found == 1 else 'are'} significant at 5% FDR")

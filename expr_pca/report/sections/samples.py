@@ -8,9 +8,9 @@ from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, whole
 from expr_pca.report.parts import Block, Cell, Column, Figure, Section, bars, figure, reasons, table, told
-from expr_pca.report.sections.run import in_words
 from expr_pca.tl._cluster import Clusters
 from expr_pca.workflow.analysis import Analysis
+from expr_pca.workflow.provenance import in_words
 
 #: The boxes are drawn from about this many genes, and for at most this many samples.
 _RLE_GENES, _RLE_SAMPLES = 2000, 1000
