@@ -7,6 +7,7 @@ from typer import Option
 
 from expr_pca.cli import options
 from expr_pca.cli.terminal import tell, tell_written
+from expr_pca.messages import counted
 
 if TYPE_CHECKING:
     from expr_pca.workflow.load import Source
@@ -36,14 +37,15 @@ def correct(
     mean_only: Annotated[bool, Option("--mean-only", help="combat: adjust means, not variances.")] = False,
     seed: options.Seed = 0,
 ) -> None:
-    """Remove batch effects from a matrix, for plots and clustering, and audit the result.
+    """Remove batch effects from a matrix, for plots.
 
-    To test genes, do not use the corrected matrix: put batch in the design of `top`.
+    The result is audited. To test genes, do not use the corrected matrix: put batch in the design of `top`.
 
     \b
       expr-pca correct matrix.tsv --samples samples.csv --batch lane --keep condition -o corrected.tsv
     """
     from expr_pca import io
+    from expr_pca.io.inputs import sidecar
     from expr_pca.outputs.text import describe_findings
     from expr_pca.workflow.correct import LAYER, correct_source, method_options
     from expr_pca.workflow.roles import Roles
@@ -56,3 +58,7 @@ def correct(
     io.write_matrix(adata, output, layer=LAYER)
     tell("\n" + describe_findings(audit.findings))
     tell_written([output])
+    scale = "counts" if method == "combat-seq" else "log-scale values"
+    tell(f"It holds {scale} for {counted(adata.n_vars, 'gene')}.")
+    if output.suffix.lower() not in (".h5ad", ".zarr"):
+        tell(f"Keep {sidecar(output).name} beside it: that marks the values as corrected.")

@@ -15,7 +15,14 @@ from expr_pca.messages import InputError
 if TYPE_CHECKING:
     from expr_pca.workflow.load import Source
 
-Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+
+def _folder(path: Path) -> Path:
+    if path.suffix.lower() in (".html", ".tsv", ".csv", ".xlsx", ".json", ".h5ad") and not path.is_dir():
+        raise InputError(f"This command writes several files, so -o names a folder, not a file such as {path.name}.")
+    return path
+
+
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", callback=_folder, help="The folder to write to.")]
 Block = Annotated[str | None, Option(metavar="COL", help="The subject column of a paired or repeated design.")]
 Reference = Annotated[
     list[str] | None,
@@ -26,9 +33,7 @@ Components = Annotated[
 ]
 Scale = Annotated[bool, Option("--scale", help="Scale each gene to unit variance before PCA.")]
 TopVariable = Annotated[int | None, Option("--n-top-genes", metavar="N", help="Run PCA on the N most variable genes.")]
-Seed = Annotated[
-    int, Option(min=0, metavar="N", help="Seeds the permutations. Equal input and seed give equal output.")
-]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the permutations.")]
 
 
 def _source(
@@ -122,7 +127,11 @@ def _cluster(address: str | None) -> Iterator[None]:
 def references(given: list[str] | None) -> dict[str, str]:
     if malformed := [text for text in given or () if "=" not in text]:
         raise InputError(f"--reference takes COL=LEVEL, such as condition=control, not {malformed[0]!r}.")
-    return {column.strip(): level for column, _, level in (text.partition("=") for text in given or ())}
+    chosen: dict[str, str] = {}
+    for column, _, level in (text.partition("=") for text in given or ()):
+        if chosen.setdefault(column.strip(), level) != level:
+            raise InputError(f"--reference gives {column!r} two levels. Name only the one to compare the others with.")
+    return chosen
 
 
 def pca_options(n_comps: str | None, scale: bool, n_top_genes: int | None) -> dict[str, Any]:

@@ -36,5 +36,5 @@ def pca(
         tl.pca(adata, **options.pca_options(n_comps, scale, n_top_genes))
         association = tl.pc_association(adata) if len(adata.obs.columns) else None
         written = write_pca(adata, association, output)
-    tell(describe_pca(adata))
+    tell("\n" + describe_pca(adata))
     tell_written(written)

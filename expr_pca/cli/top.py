@@ -18,7 +18,7 @@ def top(
     source: "Source",
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The table to write: .tsv, .csv or .xlsx.")],
     design: Annotated[
-        str, Option(metavar="FORMULA", help="As in R, of the sheet's columns and PC1, PC2, ...")
+        str, Option(metavar="FORMULA", help="The model, as in R and in quotes, of the sheet's columns or PC1, PC2, ...")
     ] = "~ PC1",
     coef: Annotated[
         list[str] | None,
@@ -28,7 +28,9 @@ def top(
     ] = None,
     contrast: Annotated[
         tuple[str, str, str] | None,
-        Option(metavar="COL LEVEL BASELINE", help="Compare two levels. logFC is LEVEL minus BASELINE."),
+        Option(
+            metavar="COL LEVEL BASELINE", help="Compare two levels of a --design column. logFC is LEVEL minus BASELINE."
+        ),
     ] = None,
     expression: Annotated[
         str | None, Option(metavar="TEXT", help='Test a contrast of coefficients, such as "groupB - groupC".')
@@ -84,5 +86,5 @@ def top(
         n=n,
     )
     io.write_table(genes.table, output)
-    tell(describe_table(genes.table))
+    tell("\n" + describe_table(genes.table))
     tell_written([output])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,13 +11,18 @@ from anndata import AnnData
 
 from expr_pca import get, io
 from expr_pca.core.blocks import is_lazy
-from expr_pca.messages import log
+from expr_pca.messages import StudyWarning, listing, log
 from expr_pca.outputs.summary import summarise
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
 
 SUMMARY = "summary.json"
 _TOP_GENES = re.compile(r"top_genes_[\w.+-]+\.tsv")
+#: The files that one run may write and the next not.
+_NOT_ALWAYS = (
+    *("report.html", SUMMARY, "sample_checks.tsv", "pc_association.tsv", "results.h5ad"),
+    *("pc_variance.tsv", "pc_loadings.tsv", "pc_scaled_loadings.tsv"),
+)
 
 
 def write_qc(analysis: Analysis, folder: Path) -> list[Path]:
@@ -43,7 +49,7 @@ def write_qc(analysis: Analysis, folder: Path) -> list[Path]:
     for name in outdated:
         (folder / name).unlink()
         log.info("Removed %s, an earlier run's table that this run does not bear out.", folder / name)
-    return [folder / name for name in names]
+    return _finished(folder, names)
 
 
 def write_pca(adata: AnnData, association: pd.DataFrame | None, folder: Path) -> list[Path]:
@@ -55,7 +61,16 @@ def write_pca(adata: AnnData, association: pd.DataFrame | None, folder: Path) ->
     }
     with io.staged(folder, inputs=io.input_paths(adata)) as draft:
         _write_results(draft, adata, tables, association, with_matrix=not is_lazy(adata.X))
-        return sorted(folder / path.name for path in draft.iterdir())
+        names = sorted((path.name for path in draft.iterdir()), key=lambda name: (name != "pc_scores.tsv", name))
+    return _finished(folder, names)
+
+
+def _finished(folder: Path, names: list[str]) -> list[Path]:
+    """The paths written. Another run's loadings or report would pass for these scores' own, so they are named."""
+    if left := [name for name in _NOT_ALWAYS if name not in names and (folder / name).exists()]:
+        message = f"{folder} also holds {listing(left)} from an earlier run, which may not match these results."
+        warnings.warn(message, StudyWarning, stacklevel=4)
+    return [folder / name for name in names]
 
 
 def _write_results(

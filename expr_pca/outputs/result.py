@@ -26,7 +26,7 @@ class QcResult(Analysis):
 
     def write(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write the report, summary.json, the tables and results.h5ad, all or none. Returns their paths."""
-        return write_qc(self, Path(folder))
+        return write_qc(self, Path(folder).expanduser())
 
     def __repr__(self) -> str:
         return describe(self)

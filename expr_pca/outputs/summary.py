@@ -10,6 +10,7 @@ import numpy as np
 from expr_pca import __version__
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
+from expr_pca.workflow.provenance import in_words, input_files
 
 _BATCH_FIELDS = ("status", "severity", "p_value", "adj_p_value", "variance_share", "variance_inflation", "method")
 
@@ -31,8 +32,8 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         },
         "findings": [vars(finding) for finding in analysis.findings],
         "notes": analysis.notes,
-        "skipped": analysis.skipped,
-        "inputs": slots.record(analysis.adata, "read").get("inputs", []),
+        "skipped": in_words(analysis.skipped),
+        "inputs": [{"path": name, "sha256": digest} for name, digest in input_files(analysis.adata).items()],
     }
     return _plain(summary)
 

@@ -10,15 +10,18 @@ from expr_pca.core.findings import Finding
 from expr_pca.messages import counted
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
+from expr_pca.workflow.provenance import in_words
 
 _WIDTH = 100
+_FIRST_GENES = 5
 
 
 def describe(analysis: Analysis) -> str:
     parts = [
         _labelled("Verdict", analysis.verdict.message) + "\n" + _labelled("", describe_pca(analysis.adata)),
         describe_findings(analysis.findings),
-        *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
+        *(_labelled("genes", _hits(top.table)) for top in analysis.top.values()),
+        *(_labelled("not done", f"{step}: {reason}") for step, reason in in_words(analysis.skipped).items()),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -31,13 +34,20 @@ def describe_pca(adata: AnnData) -> str:
 
 
 def describe_table(table: pd.DataFrame) -> str:
-    """What a gene table tests, and how many genes pass unless a count would mislead."""
+    """What a gene table tests, and how many genes pass unless a count would mislead, and its first rows."""
     about = table.attrs
-    lines = [about["tested"], *about["caveats"]]
-    if about["n_significant"] is not None:
-        tested = counted(about["n_tested"], "gene")
-        lines.append(f"{about['n_significant']:,} of {tested} have {about['adj_p_column']} under 0.05.")
-    return "\n".join(lines)
+    lines = [_hits(table), *about["caveats"]]
+    shown = [name for name in ("logFC", "AveExpr", "t", "F", about["adj_p_column"]) if name in table.columns]
+    first = table.head(_FIRST_GENES)[shown].dropna(axis=1, how="all").rename_axis(None)
+    return "\n".join(lines) + ("\n\n" + first.to_string(float_format="{:.3g}".format) if len(first) else "")
+
+
+def _hits(table: pd.DataFrame) -> str:
+    about = table.attrs
+    tested = counted(about["n_tested"], "gene")
+    if about["n_significant"] is None:
+        return f"{tested} ranked by {about['tested']}."
+    return f"{about['n_significant']:,} of {tested} have {about['adj_p_column']} under 0.05 for {about['tested']}."
 
 
 def describe_findings(findings: Iterable[Finding]) -> str:

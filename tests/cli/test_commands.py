@@ -28,6 +28,7 @@ def test_demo(run):
     found = summary("expr-pca-demo")
     assert (found["format"], found["n_samples"], found["values"], found["severity"]) == (1, 57, "log", "warning")
     assert found["batches"]["batch"]["status"] == "batch_effect"
+    assert f"{(table('expr-pca-demo/top_genes_cancer.tsv')['adj.P.Val'] < 0.05).sum():,} of 2,000 genes" in done.out
     assert table("expr-pca-demo/top_genes_cancer.tsv").filter(like="logFC").shape[1] == 2
 
 
@@ -70,6 +71,30 @@ def test_a_confounded_study_gets_no_table_not_even_an_earlier_one(run, study):
     assert Path("out/top_genes_mine.tsv").read_text() == "mine"
 
 
+def test_results_to_share_name_no_folder_and_no_code_word(run, study, tmp_path):
+    done = run("qc -o out", str(tmp_path / "log.tsv"), "--samples", str(tmp_path / "sheet.csv"))
+    assert [file["path"] for file in summary()["inputs"]] == ["log.tsv", "sheet.csv"]
+    for text in (done.out, *(Path("out", name).read_text("utf-8") for name in ("summary.json", "report.html"))):
+        assert str(tmp_path) not in text and "possible_swap" not in text and "Check for swapped labels" in text
+
+
+def test_files_left_from_another_run_are_named(run, study):
+    assert "earlier run" not in run("pca log.tsv --samples sheet.csv -o out").log
+    assert "'pc_association.tsv' from an earlier run" in run("pca log.tsv -o out").log
+    assert "'pc_loadings.tsv'" in run(QC).log
+
+
+@pytest.mark.parametrize("asked", ["--coef group", "--coef groupKO", "--contrast group KO ctrl"])
+def test_top_filters_by_the_tested_column_and_not_one_named_like_it(run, study, asked):
+    counts = table("counts.tsv")
+    counts.iloc[-50:, 8:] = 0  # expressed in one lane: enough for a group of 8, not for one of 12
+    counts.to_csv("counts.tsv", sep="\t")
+    study.sheet.assign(r=study.sheet["lane"].map("L{}".format)).to_csv("sheet.csv")
+    done = run(f"top counts.tsv --samples sheet.csv --design ~group+r {asked} -o t.tsv")
+    assert set(table("t.tsv").index) == set(counts.index[:-50])
+    assert f"\n{table('t.tsv').index[0]} " in done.out
+
+
 def test_pca(run, study):
     assert run("pca log.tsv --samples sheet.csv -o out --n-comps all --exclude s0").code == 0
     x = study.table.drop(columns="s0").T
@@ -89,7 +114,9 @@ def test_top_defaults_to_pc1_and_exports_annotation(run, study):
 @pytest.mark.parametrize("output", ["fixed.tsv", "fixed.h5ad"])
 def test_corrected_files_lose_the_batch_and_refuse_a_gene_test(run, study, method, output):
     correct = f"--samples sheet.csv --batch lane --keep group --method {method}"
-    assert run(f"correct counts.tsv {correct} -o {output}").code == 0
+    done = run(f"correct counts.tsv {correct} -o {output}")
+    assert done.code == 0 and ("holds counts" in done.out) == (method == "combat-seq")
+    assert (f"{output}.correction.json" in done.out) == Path(f"{output}.correction.json").exists()
     assert run(f"qc {output} --samples sheet.csv --phenotype group --batch lane -o out").code == 0
     assert summary()["batches"]["lane"]["variance_share"] < 0.01 and summary()["batches"]["lane"]["p_value"] is None
     refused = run(f"top {output} --samples sheet.csv --design ~group -o t.tsv")
@@ -105,12 +132,16 @@ def test_corrected_files_lose_the_batch_and_refuse_a_gene_test(run, study, metho
         (f"{QC} --batch group --phenotype group", "two roles"),
         (f"{QC} --phenotype group --reference group=WT", "'WT'"),
         (f"{QC} --reference group", "COL=LEVEL"),
+        (f"{QC} --reference group=KO group=ctrl", "two levels"),
+        ("qc log.tsv -o report.html", "names a folder"),
         (f"{QC} --exclude s99", "s99"),
         (f"{QC} --n-comps many", "many"),
         ("qc log.tsv --batch lane -o out", "sheet"),
         ("qc log.tsv -o sheet.csv", "sheet.csv"),
         ("top log.tsv -o log.tsv", "input"),
         ("top log.tsv -o out.pdf", ".tsv"),
+        ("top log.tsv --samples sheet.csv --contrast group KO ctrl -o out.tsv", '--design "~ group + '),
+        ("top log.tsv --samples sheet.csv --design ~group --scale -o out.tsv", "--scale"),
         ("top log.tsv --samples sheet.csv --design ~group+lane -o out.tsv", "lane"),
         ("top log.tsv --samples sheet.csv --design ~group+same --coef group -o out.tsv", "same"),
         ("correct log.tsv --samples sheet.csv --batch same --keep group -o out.tsv", "same"),
