@@ -5,6 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.types import Floats
+from expr_pca.study.annotation import annotation, gene_table
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import StudyPca, stored_pca
 
@@ -47,15 +48,14 @@ def variance(adata: AnnData) -> pd.DataFrame:
 def ranked_genes(adata: AnnData, pc: int = 1) -> pd.DataFrame:
     """The genes in the order of component `pc` (from 1), from its positive end to its negative one.
 
-    The columns are ``loading``, ``scaled_loading`` and the gene annotation. Genes outside the PCA are left out.
+    The columns are the gene annotation, ``loading`` and ``scaled_loading``. Genes outside the PCA are left out.
     """
     pca = stored_pca(adata)
     column = whole_number("pc", pc, 1, pca.n_comps, "the components kept") - 1
     unit = pca.loadings[:, column]
-    table = pd.DataFrame({"loading": unit, "scaled_loading": unit * np.sqrt(pca.variance[column])})
-    table = pd.concat([table, adata.var.reset_index(drop=True)], axis=1).set_axis(adata.var_names)
+    columns = {"loading": unit, "scaled_loading": unit * np.sqrt(pca.variance[column])}
     order = np.argsort(-unit, kind="stable")
-    return table.iloc[order[pca.used[order]]]
+    return gene_table(annotation(adata), columns, order[pca.used[order]])
 
 
 def _by_component(pca: StudyPca, values: Floats, index: pd.Index, n_comps: int | None) -> pd.DataFrame:

@@ -47,3 +47,10 @@ class Covariate:
 def additive_design(covariates: Iterable[Covariate], n_samples: int) -> Floats:
     """An intercept and the columns of each complete covariate. It may lack full rank."""
     return np.hstack([np.ones((n_samples, 1)), *(covariate.columns() for covariate in covariates)])
+
+
+def level_label(value: object) -> str:
+    """The name of the level that a value stands for."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return " ".join(str(value).split()).removesuffix(" 00:00:00")

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.covariate import Covariate
+from expr_pca.core.covariate import Covariate, level_label
 from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.formula import parse, quote
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.columns import covariate
 from expr_pca.study.matrix import check_anndata
-from expr_pca.study.pca import StudyPca, stored_pca
+from expr_pca.study.pca import StudyPca, copied_component, stored_pca
 from expr_pca.study.slots import PCA, say
 
 
@@ -39,6 +39,8 @@ class Sheet:
         #: The stored PCA, if the formula uses it, and the scores of the components used (numbered from 1).
         self.pca: StudyPca | None = None
         self.components: dict[int, Floats] = {}
+        #: For each column looked at, the component that it is a copy of, if any.
+        self.copies: dict[str, int | None] = {}
         self._formula = parse(formula, self._names)
         self.design = Design.of(self._formula, self, adata.n_obs)
         self._check()
@@ -75,14 +77,22 @@ class Sheet:
             if not 1 <= number <= self.pca.n_comps:
                 raise InputError(
                     f"The formula uses PC{number}, and the PCA has {counted(self.pca.n_comps, 'component')}. "
-                    "Use an earlier one, or run ep.tl.pca with a larger n_comps."
+                    "Use an earlier one, or keep more (n_comps= of ep.tl.pca / --n-comps)."
                 )
             self.components[number] = self.pca.scores[:, number - 1].copy()
         return self.components[number]
 
     def _component_number(self, name: str) -> int | None:
-        found = re.fullmatch(r"PC([1-9]\d{0,8})", name)
-        return int(found[1]) if found and name not in self._names else None
+        """Which component a name stands for: PC1, PC2, ..., or a column into which one's scores were copied."""
+        if name not in self._names:
+            found = re.fullmatch(r"PC([1-9]\d{0,8})", name)
+            return int(found[1]) if found else None
+        if name not in self.copies:
+            is_real = pd.api.types.is_float_dtype(column := self._adata.obs.get(name))
+            self.copies[name] = (
+                copied_component(self._adata, column.to_numpy(float, na_value=np.nan)) if is_real else None
+            )
+        return self.copies[name]
 
     def _check(self) -> None:
         adata = self._adata
@@ -110,7 +120,7 @@ def _holds_numbers(adata: AnnData, name: str) -> bool:
 def with_reference(factor: Covariate, level: Any) -> Covariate:
     if level is None or factor.levels is None:
         return factor
-    if (wanted := str(level).strip()) not in factor.levels:
+    if (wanted := level_label(level)) not in factor.levels:
         raise InputError(
             f"Column {factor.name!r} has no level {wanted!r}. Its levels are {listing(factor.levels, 20)}."
         )

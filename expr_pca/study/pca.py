@@ -18,7 +18,7 @@ from expr_pca.core.svd.verify import verified
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError, listing
 from expr_pca.study import slots
-from expr_pca.study.matrix import check_anndata, expression, matrix
+from expr_pca.study.matrix import check_anndata, check_orientation, expression, matrix
 
 DEFAULT_COMPONENTS = 50
 #: The fields of a `Pca` that are kept under their own names in uns["pca"].
@@ -115,18 +115,30 @@ def stored_pca(adata: AnnData) -> StudyPca:
     return found
 
 
-def current_pca(adata: AnnData, layer: str | None = None, n_comps: int | None = None) -> StudyPca:
+def copied_component(adata: AnnData, values: Floats) -> int | None:
+    """The number of the stored component whose scores these are, if the PCA still belongs to the data."""
+    if slots.SCORES not in adata.obsm:
+        return None
+    same = np.abs(blocks.dense(adata.obsm[slots.SCORES]).T - values).max(axis=1) < 1e-5 * np.abs(values).max()
+    return int(same.argmax()) + 1 if same.any() and isinstance(_read(adata), StudyPca) else None
+
+
+def current_pca(
+    adata: AnnData, layer: str | None = None, n_comps: int | None = None, *, spare: bool = True
+) -> StudyPca:
     """The stored PCA if it is of this layer, still valid and has `n_comps` components; else a new one, not stored.
 
-    It may have more components than asked for, and has fewer only if the data has no more.
+    It may have more components than asked for, and has fewer only if the data has no more. Without `spare`, a new
+    one is given no more, which is quicker.
     """
     known = _known(adata, layer)
     stored = _read(adata) if _stored_layer(adata) == layer else None
     for pca in (stored, known.unstored):
         if isinstance(pca, StudyPca) and (pca.n_comps >= (n_comps or 1) or pca.ratio.sum() > 1 - 1e-12):
             return pca
+    check_orientation(adata)
     options = stored.params if isinstance(stored, StudyPca) else {}  # so that PC1 stays the same PC1
-    known.unstored = make_pca(adata, layer, max(n_comps or 0, DEFAULT_COMPONENTS), **options)
+    known.unstored = make_pca(adata, layer, max(n_comps or 1, DEFAULT_COMPONENTS if spare else 1), **options)
     return known.unstored
 
 

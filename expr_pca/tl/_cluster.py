@@ -19,7 +19,7 @@ from expr_pca.messages import InputError, counted
 from expr_pca.study import grouping
 from expr_pca.study.columns import Columns, covariates, usable, why_untestable
 from expr_pca.study.distances import component_points, gene_products
-from expr_pca.study.matrix import matrix
+from expr_pca.study.matrix import check_orientation, matrix
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS
 from expr_pca.tl._display import Shown
@@ -97,6 +97,7 @@ def cluster(
         For k-means, and for the samples whose silhouettes are measured in a study of over 5,000.
     """
     x, n = matrix(adata, layer), adata.n_obs
+    check_orientation(adata)
     if n < 3:
         raise InputError(f"Clustering needs at least 3 samples, and the data has {n}.")
     one_of("distance", distance, core.DISTANCES)

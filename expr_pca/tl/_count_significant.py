@@ -7,8 +7,8 @@ import pandas as pd
 
 from expr_pca.core.linear.contrasts import comparisons
 from expr_pca.study.options import fraction
-from expr_pca.tl.gene_tests import run_tests
-from expr_pca.tl.model_fit import Fit, check_fit
+from expr_pca.tl._gene_tests import run_tests
+from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def count_significant(

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from expr_pca.core.linear.moderation import moderate
-from expr_pca.tl.model_fit import Fit, check_fit
+from expr_pca.study.options import flag
+from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def ebayes(fit: Fit, *, trend: bool = False, robust: bool = False) -> Fit:
@@ -21,6 +22,6 @@ def ebayes(fit: Fit, *, trend: bool = False, robust: bool = False) -> Fit:
     A new fit for `top_table`, with `s2_prior`, `df_prior` and `s2_post`.
     """
     check_fit(fit)
-    linear = fit.linear
+    linear, trend, robust = fit.linear, flag("trend", trend), flag("robust", robust)
     moderation = moderate(linear.variance, linear.df, trend=linear.mean if trend else None, robust=robust)
-    return replace(fit, moderation=moderation, trend=bool(trend), robust=bool(robust))
+    return replace(fit, moderation=moderation, trend=trend, robust=robust)

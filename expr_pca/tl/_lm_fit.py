@@ -13,14 +13,15 @@ from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.normal import Blocking, Groups
 from expr_pca.core.linear.weighting import Weighted, estimate_weighting
 from expr_pca.messages import InputError, StudyWarning
+from expr_pca.study.annotation import annotation
 from expr_pca.study.columns import covariate
-from expr_pca.study.corrected import UNADJUSTED, describe, origin
+from expr_pca.study.corrected import describe, origin
 from expr_pca.study.design import Sheet
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.slots import say
-from expr_pca.tl.calibration import Calibration
-from expr_pca.tl.model_data import check_for_quality, check_residual_df, given_sample_weights, model_data
-from expr_pca.tl.model_fit import Fit
+from expr_pca.tl._calibration import Calibration
+from expr_pca.tl._model_data import check_for_quality, check_residual_df, given_sample_weights, model_data
+from expr_pca.tl._model_fit import Fit
 
 
 def lm_fit(
@@ -78,13 +79,15 @@ def lm_fit(
         raise InputError(f"No gene has enough values to fit {formula!r} and measure the noise. Drop a term.")
     if data.voom:
         say(adata, "Gene models are fitted to the counts, with voom's precision weights.")
+    if sheet.pca and sheet.pca.layer not in (layer, None):
+        say(adata, f"The components in the formula are those of the layer {sheet.pca.layer!r}, as last stored.")
     caveats = _report_blocking(adata, block, design, subjects, data.blocking) if block and subjects else []
     if made := origin(adata, layer):
         caveats.append(f"The values were corrected by {describe(made)}, so the p-values are too small.")
     return Fit(
         formula=formula,
         samples=adata.obs_names,
-        genes=adata.var.drop(columns=[UNADJUSTED.format(name) for name in adata.layers], errors="ignore"),
+        genes=annotation(adata),
         model=design,
         linear=linear,
         voom=data.voom,

@@ -3,14 +3,13 @@
 import warnings
 from typing import Literal
 
-import numpy as np
 from anndata import AnnData
 
 from expr_pca.core.svd.decompose import DEFAULT_PASSES
 from expr_pca.core.svd.solvers import SOLVERS
-from expr_pca.messages import InputError, StudyWarning, counted
+from expr_pca.messages import StudyWarning, counted
 from expr_pca.study.matrix import check_orientation, matrix
-from expr_pca.study.options import one_of, whole_number
+from expr_pca.study.options import flag, one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS, StudyPca, make_pca, store
 from expr_pca.study.slots import say
 
@@ -69,8 +68,6 @@ def pca(
     """
     check_orientation(adata)
     matrix(adata, layer)
-    if not isinstance(scale, bool | np.bool_):
-        raise InputError(f"scale must be True or False, not {scale!r}.")
     if n_top_genes is not None:
         n_top_genes = whole_number("n_top_genes (--n-top-genes)", n_top_genes, 1)
     wanted = _wanted(n_comps, adata.n_obs, min(adata.n_vars, n_top_genes or adata.n_vars))
@@ -78,7 +75,7 @@ def pca(
         adata,
         layer,
         wanted,
-        scale=bool(scale),
+        scale=flag("scale", scale),
         n_top_genes=n_top_genes,
         solver=one_of("solver", solver, SOLVERS),
         max_passes=whole_number("max_passes", max_passes, 1),

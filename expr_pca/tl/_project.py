@@ -14,6 +14,7 @@ from expr_pca.study import slots
 from expr_pca.study.matrix import expression, matrix
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import current_pca, stored_pca
+from expr_pca.tl._display import Shown
 
 #: The share of the PCA's genes that a new sample must have.
 _ENOUGH = 0.5
@@ -77,7 +78,7 @@ def _positions(new: pd.Index, reference: pd.Index) -> Ints:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reconstruction:
+class Reconstruction(Shown):
     """The data as its leading components give it back."""
 
     #: Samples × genes, in the data's own units; lazy if the data is.
@@ -96,11 +97,12 @@ class Reconstruction:
         """‖X − X̂‖ / ‖X‖ for the centred (and perhaps scaled) matrix that was decomposed."""
         return float(np.sqrt(max(1 - self.variance_kept, 0)))
 
-    def __repr__(self) -> str:
-        return (
-            f"Reconstruction({counted(self.n_comps, 'component')}: {self.variance_kept:.1%} of the variance, "
-            f"RMSE {self.rmse:.3g}, {self.compression:.1f}× smaller)"
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        title = (
+            f"Reconstruction from {counted(self.n_comps, 'component')}: {self.variance_kept:.1%} of the variance, "
+            f"RMSE {self.rmse:.3g}, {self.compression:.1f}× smaller"
         )
+        return [title, "The samples that fit worst:"], self.sample_rmse.nlargest(5).to_frame()
 
 
 def reconstruct(adata: AnnData, n_comps: int, *, layer: str | None = None) -> Reconstruction:
@@ -113,7 +115,7 @@ def reconstruct(adata: AnnData, n_comps: int, *, layer: str | None = None) -> Re
     x = matrix(adata, layer)
     n, n_genes = x.shape
     n_comps = whole_number("n_comps", n_comps, 1, max(min(n - 1, n_genes), 1), "all that the data has")
-    pca = current_pca(adata, layer, n_comps)
+    pca = current_pca(adata, layer, n_comps, spare=False)
     k = min(n_comps, pca.n_comps)
     values, squares, known = core.reconstruct(pca, x, k)
     return Reconstruction(

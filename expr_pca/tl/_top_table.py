@@ -8,10 +8,11 @@ import pandas as pd
 from expr_pca.core.linear.contrasts import hypothesis
 from expr_pca.core.linear.statistics import log_odds, margin_of_error
 from expr_pca.core.types import Floats, Ints
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, log
+from expr_pca.study.annotation import gene_table
 from expr_pca.study.options import fraction, whole_number
-from expr_pca.tl.gene_tests import GeneTests, run_tests
-from expr_pca.tl.model_fit import Fit, check_fit
+from expr_pca.tl._gene_tests import GeneTests, run_tests
+from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def top_table(
@@ -55,8 +56,8 @@ def top_table(
     `adj_p_column` to trust, `n_tested`, and `n_significant` at 0.05 among all genes (None if a count would mislead).
     """
     check_fit(fit)
-    n = None if n is None else whole_number("n", n, 0)
-    tested = hypothesis(fit.model, coef, contrast)
+    n = None if n is None or (isinstance(n, float) and n == np.inf) else whole_number("n", n, 0)
+    tested = hypothesis(fit.model, list(coef) if isinstance(coef, pd.Index) else coef, contrast)
     tests = run_tests(fit, tested, lfc=lfc, calibrate=calibrate, adjust=adjust)
     single, p = len(tested.names) == 1, tests.p_values["P.Value"]
     columns = _estimates(fit, tests, [""] if single else [f".{name}" for name in tested.names], confint)
@@ -64,7 +65,7 @@ def top_table(
     columns |= {"P.Value": p, "adj.P.Val": tests.p_values["adj.P.Val"]}
     if single and not lfc:
         columns["B"] = log_odds(tests.statistic, p, tests.error[:, 0], fit.moderated())
-    table = _sorted_table(fit.genes, columns | tests.p_values, _ranking(p, tests.statistic)[:n])
+    table = gene_table(fit.genes, columns | tests.p_values, _ranking(p, tests.statistic)[:n])
     p_column, adj_p_column = list(tests.p_values)[-2:]
     table.attrs = {
         "tested": tested.description + (f", beyond a log2 fold change of {lfc:g}" if lfc else ""),
@@ -76,6 +77,7 @@ def top_table(
         "n_tested": int(np.count_nonzero(~np.isnan(p))),
         "n_significant": None if np.isnan(tests.adjusted).all() else int(np.count_nonzero(tests.adjusted < 0.05)),
     }
+    log.info("%s", " ".join([f"Tested {table.attrs['tested']}.", *tested.caveats]))
     return table
 
 
@@ -100,13 +102,3 @@ def _ranking(p: Floats, statistic: Floats) -> Ints:
     genes = order[tied]
     order[tied] = genes[np.lexsort((genes, -np.abs(statistic[genes]), p[genes]))]
     return order
-
-
-def _sorted_table(genes: pd.DataFrame, columns: dict[str, Floats], order: Ints) -> pd.DataFrame:
-    index = genes.index.take(order).rename(genes.index.name or "gene")
-    table = pd.DataFrame(np.array([values[order] for values in columns.values()]).T, index, list(columns), copy=False)
-    if genes.columns.empty:
-        return table
-    annotation = genes.take(order).set_axis(index)
-    annotation.columns = [f"{name}.annotation" if name in (*columns, index.name) else name for name in genes.columns]
-    return pd.concat([annotation, table], axis=1)

@@ -85,3 +85,26 @@ def test_a_pca_that_is_not_of_the_data_is_never_used():
     adata.X[0] += 1
     with pytest.raises(ep.InputError, match="changed since"):
         ep.tl.top_table(fit)
+
+
+@pytest.mark.parametrize(("missing", "options"), [(0, {}), (0.05, {}), (0, {"scale": True, "n_top_genes": 900})])
+def test_the_short_cut_for_clear_components_gives_the_same_p_values(monkeypatch, missing, options):
+    rng = np.random.default_rng(0)
+    x = rng.normal(8, 1, (80, 1000))
+    x[:, :400] += np.repeat(np.linalg.qr(rng.normal(size=(80, 2)))[0] * 8, 200, axis=1)
+    x[rng.random(x.shape) < missing] = np.nan
+    quick = against_pc(x, **options)["P.calibrated"]
+    monkeypatch.setattr(crossfit, "_CLEAR", np.inf)
+    exact = against_pc(x, **options)["P.calibrated"]
+    assert not quick.equals(exact)
+    np.testing.assert_allclose(np.log(quick), np.log(exact), rtol=0.01, atol=0.01)
+
+
+def test_scores_copied_into_the_sheet_are_still_calibrated():
+    adata = study(300, group=list("ab") * 10)
+    ep.tl.pca(adata)
+    expected = table(adata, "~ PC2")
+    adata.obs["PC2"] = adata.obs["score"] = adata.obsm["X_pca"][:, 1]
+    for formula in ("~ PC2", "~ score"):
+        np.testing.assert_allclose(table(adata, formula)["P.calibrated"], expected["P.calibrated"])
+    assert "P.calibrated" not in table(adata[:, :100], "~ score")  # no longer a component of this data

@@ -1,8 +1,11 @@
+import tracemalloc
+
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import expr_pca as ep
 from benchmarks.validation.limma_cases import ARRAY_CASES, COUNT_CASES, differences
@@ -160,3 +163,25 @@ def test_a_fit_does_not_follow_later_changes():
     expected = table(adata, "~ group", fit={"weights": "w"})
     adata.X[:], adata.layers["w"][:], adata.var["added"] = 0, 1, 1
     pd.testing.assert_frame_equal(ep.tl.top_table(ep.tl.ebayes(fit)).loc[adata.var_names], expected)
+
+
+@pytest.mark.parametrize("value", [np.nan, 3.21])
+def test_voom_notices_one_edited_value(value):
+    adata = stored_study(counts=True)
+    adata.X[3, 1] = value
+    with pytest.raises(ep.InputError, match="X has been changed"):
+        ep.tl.lm_fit(adata, "~ group")
+
+
+@pytest.mark.parametrize(("options", "most"), [({}, 1), ({"block": "subject"}, 2.2)])
+def test_voom_holds_neither_log_counts_nor_weights(options, most):
+    adata = study(20_000, group=list("ab") * 50, subject=[f"p{i // 4}" for i in range(100)])
+    adata.X = np.random.default_rng(0).poisson(np.exp2(adata.X))
+    ep.pp.normalize(adata)
+    ep.tl.lm_fit(adata[:, :200], "~ group", **options)  # its imports are not the fit's memory
+    tracemalloc.start()
+    with threadpool_limits(1):
+        ep.tl.lm_fit(adata, "~ group", **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < most * adata.X.nbytes

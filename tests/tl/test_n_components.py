@@ -49,3 +49,9 @@ def test_tiny_studies(n):
 def test_bad_options(options):
     with pytest.raises(ep.InputError, match=next(iter(options))):
         ep.tl.n_components(study(factors(8, 20)), **options)
+
+
+@pytest.mark.parametrize("step", ["n_components", "eigengenes", "cluster"])
+def test_a_matrix_that_looks_transposed_is_refused(step):
+    with pytest.raises(ep.InputError, match="genes="):
+        getattr(ep.tl, step)(study(np.random.default_rng(0).normal(8, 1, (1200, 20))))

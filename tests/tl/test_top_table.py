@@ -64,13 +64,50 @@ def test_interactions_and_differences_of_differences():
     assert "at sex = f" in simple.attrs["caveats"][0]
 
 
-def test_the_direction_is_named_and_a_bare_mean_is_flagged():
+def test_the_direction_is_named_and_a_bare_mean_is_flagged(caplog):
     adata = study(condition=["KO", "KO", "ctrl", "ctrl"])
     adata.X[:2] += 5
     found = table(adata, "~ condition")
     assert found["logFC"].mean() > 4
     assert "KO against ctrl" in found.attrs["tested"]
-    assert "not a difference" in table(adata, "~ 0 + condition", "conditionKO").attrs["caveats"][0]
+    assert "KO against ctrl" in caplog.text
+    with pytest.warns(ep.StudyWarning, match="not a difference"):
+        assert "not a difference" in table(adata, "~ 0 + condition", "conditionKO").attrs["caveats"][0]
+
+
+def test_a_slope_in_an_interaction_is_the_coefficient_of_its_name():
+    adata = study()
+    women = (adata.obs["sex"] == "f").to_numpy()
+    found = table(adata, "~ sex * age", "age")
+    np.testing.assert_allclose(found["logFC"], np.polyfit(adata.obs["age"][women], adata.X[women], 1)[0])
+    assert "at sex = f" in found.attrs["caveats"][0]
+    assert "age (averaged)" in ep.tl.count_significant(ep.tl.ebayes(ep.tl.lm_fit(adata, "~ sex * age"))).index
+
+
+def test_a_term_is_found_as_r_spaces_it():
+    assert "log2(age+1)" in table(study(), "~ log2(age+1) + sex", "log2(age + 1)").attrs["tested"]
+
+
+def test_a_cell_is_never_taken_for_an_interaction_coefficient():
+    with pytest.raises(ep.InputError, match="groupc:sexm"):
+        table(study(), "~ group * sex", contrast="c:m - b:m")
+
+
+def test_levels_and_coefficients_may_be_given_as_pandas_holds_them():
+    adata = study(dose=[0.0, 0.5, 1.0] * 4)
+    expected = adata.X[2::3].mean(axis=0) - adata.X[::3].mean(axis=0)
+    fit = ep.tl.ebayes(ep.tl.lm_fit(adata, "~ dose", reference={"dose": 0.0}))
+    for options in ({"contrast": ("dose", 1.0, 0.0)}, {"coef": fit.design.columns[2:], "n": np.inf}):
+        np.testing.assert_allclose(ep.tl.top_table(fit, **options)["logFC"][adata.var_names], expected)
+
+
+def test_tables_leave_out_the_flags_of_a_correction():
+    adata = study()
+    ep.pp.combat(adata, "batch", keep="group")
+    ep.tl.pca(adata)
+    del adata.layers["corrected"]
+    assert table(adata, "~ sex").columns[0] == "logFC"
+    assert list(ep.get.ranked_genes(adata)) == ["loading", "scaled_loading"]
 
 
 def test_level_names_may_hold_signs():
@@ -165,6 +202,7 @@ def test_counts_agree_with_the_tables():
         ({"contrast": "abs(b)"}, "not a sum"),
         ({"contrast": "a + b"}, "do not add up"),
         ({"contrast": "b - b"}, "compares nothing"),
+        ({"contrast": [0, 1, -1, 0]}, r"-1, 0\] is not a contrast"),
         ({"contrast": 3}, "not a contrast"),
         ({"coef": "group", "lfc": 1}, "one comparison"),
         ({"coef": "age", "lfc": -1}, "0 or more"),
@@ -183,3 +221,5 @@ def test_the_steps_must_come_in_order():
         ep.tl.top_table(ep.tl.lm_fit(study(), "~ group"))
     with pytest.raises(ep.InputError, match="lm_fit"):
         ep.tl.ebayes(study())
+    with pytest.raises(ep.InputError, match="True or False"):
+        ep.tl.ebayes(ep.tl.lm_fit(study(), "~ group"), trend=np.ones(80))

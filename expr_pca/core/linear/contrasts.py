@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
+from expr_pca.core.covariate import level_label
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.linear.design import Design, Part, Term
 from expr_pca.core.linear.expressions import arithmetic, syntax_tree
-from expr_pca.core.linear.formula import quote_known
+from expr_pca.core.linear.formula import NAME, quote_known
 from expr_pca.core.linear.names import Coefficients, choices, find_term
 from expr_pca.core.linear.variables import Variable
 from expr_pca.core.types import Floats
@@ -29,6 +31,8 @@ class Hypothesis:
     names: list[str]
     description: str
     caveats: tuple[str, ...] = ()
+    #: Those of the `names` that are a group's mean, or a sum of means, and so compare nothing.
+    means: tuple[str, ...] = ()
 
 
 def hypothesis(design: Design, coef: Any = None, contrast: Any = None) -> Hypothesis:
@@ -58,9 +62,11 @@ def comparisons(design: Design, basis: Basis, coef: Any = None, contrast: Any = 
     if not everything:
         return singles
     labels = [
-        f"{t.label}: " * any(v.levels for v in t.variables) for t, w in zip(terms, wholes, strict=True) for _ in w.names
+        f"{term.label}: " * any(v.levels for v in term.variables) + name + " (averaged)" * bool(whole.caveats)
+        for term, whole in zip(terms, wholes, strict=True)
+        for name in whole.names
     ]
-    named = [replace(one, names=[label + one.names[0]]) for label, one in zip(labels, singles, strict=True)]
+    named = [replace(one, names=[label]) for label, one in zip(labels, singles, strict=True)]
     return [one for one in named if basis.estimable(one.contrasts)[0]] or named
 
 
@@ -115,7 +121,10 @@ def _from_coef(design: Design, name: Any) -> Hypothesis:
     if not isinstance(name, str):
         raise InputError(f"Give the coefficient by name, not as {name!r}. {choices(design)}")
     if term := find_term(design, name):
-        return _from_term(design, term)
+        whole = _from_term(design, term)
+        if term.label not in design.names or not whole.caveats:
+            return whole
+        name = term.label  # a slope in an interaction: the coefficient of that name, as in R, and not its average
     coefficients = Coefficients(design)
     column = coefficients.find(name)
     if isinstance(column, Variable):
@@ -136,7 +145,7 @@ def _from_contrast(design: Design, contrast: Any) -> Hypothesis:
     if isinstance(contrast, Mapping):
         named = [(str(name), _from_contrast(design, one)) for name, one in contrast.items()]
         return _joint([replace(one, names=[name]) if len(one.names) == 1 else one for name, one in named])
-    if not isinstance(contrast, list | tuple):
+    if not isinstance(contrast, list | tuple) or any(isinstance(first, Real) for first in contrast[:1]):
         raise InputError(
             f'{contrast!r} is not a contrast. Give (column, level, baseline), an expression such as "groupB - groupA", '
             "or a list or dict of those."
@@ -144,7 +153,7 @@ def _from_contrast(design: Design, contrast: Any) -> Hypothesis:
     if len(contrast) == 3 and isinstance(contrast[0], str):
         factors = [v for v in design.variables if v.levels and contrast[0] in (v.label, v.column)]
         if factors:
-            return _from_levels(design, factors[0], str(contrast[1]).strip(), str(contrast[2]).strip())
+            return _from_levels(design, factors[0], level_label(contrast[1]), level_label(contrast[2]))
         if isinstance(contrast, tuple):
             raise InputError(
                 f"{contrast[0]!r} is not a factor of the model; write factor(x) for numbers that name groups, and give "
@@ -168,7 +177,13 @@ def _from_levels(design: Design, factor: Variable, level: str, baseline: str) ->
 def _expression(design: Design, text: str) -> Floats:
     """The weights of a linear combination of coefficients, such as (groupB + groupC) / 2 - groupA."""
     coefficients = Coefficients(design)
-    tree = syntax_tree(quote_known(text, coefficients))
+    quoted = quote_known(text, coefficients)
+    if ":" in NAME.sub("", quoted):
+        raise InputError(
+            f'{text!r} names a combination that is not a coefficient. To compare combinations, fit "~ 0 + a:b". '
+            + choices(design)
+        )
+    tree = syntax_tree(quoted)
 
     def refuse() -> NoReturn:
         raise InputError(
@@ -206,9 +221,8 @@ def _expression(design: Design, text: str) -> Floats:
 def _from_weights(design: Design, name: str, weights: Floats, kind: str) -> Hypothesis:
     caveats = _interactions(design, design.terms_in(weights[:, None]), averaged=False)
     level = [all(part.variable.levels and not part.relative for part in term.parts) for term, _ in design.owners]
-    if abs(weights[level].sum()) > 1e-9:
-        caveats += (f"{name!r} is a level of expression, not a difference: the test is only whether it is 0.",)
-    return Hypothesis(weights[:, None], [name], f"the {kind} {name}", caveats)
+    means = (name,) if abs(weights[level].sum()) > 1e-9 else ()
+    return Hypothesis(weights[:, None], [name], f"the {kind} {name}", caveats, means)
 
 
 def _joint(parts: list[Hypothesis]) -> Hypothesis:
@@ -219,7 +233,8 @@ def _joint(parts: list[Hypothesis]) -> Hypothesis:
         raise InputError("The list of coefficients or contrasts to test is empty.")
     names = [name if names.count(name) == 1 else f"{name}.{i + 1}" for i, name in enumerate(names)]
     caveats = tuple(dict.fromkeys(caveat for part in parts for caveat in part.caveats))
-    return Hypothesis(np.hstack([part.contrasts for part in parts]), names, f"any of {listing(names)}", caveats)
+    means = tuple(name for part in parts for name in part.means)
+    return Hypothesis(np.hstack([part.contrasts for part in parts]), names, f"any of {listing(names)}", caveats, means)
 
 
 def _interactions(design: Design, terms: list[Term], *, averaged: bool) -> tuple[str, ...]:

@@ -48,7 +48,8 @@ def gene_correlations(y: Matrix, fit: LinearFit, subjects: Groups, weights: Matr
         return np.where(np.isnan(guess), np.nan, ratio / (1 + ratio))
 
     n, rank = fit.basis.q.shape
-    cells = n * max(2**19 // max((rank + 1) * max(rank + 1, subjects.size), 2 * n), 1)
+    room = min(max(n * y.shape[1] // 12, 2**16), 2**19)  # several arrays of this size are held at once
+    cells = n * max(room // max((rank + 1) * max(rank + 1, subjects.size), 2 * n), 1)
     return blocks.per_gene(kernel, *((y,) if weights is None else (y, weights)), whole=True, cells=cells)
 
 

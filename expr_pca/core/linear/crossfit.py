@@ -15,6 +15,8 @@ N_FOLDS = 10
 _MAX_SAMPLES = 300
 #: Components kept past the last one wanted, among which to find its match.
 _SPARE = 10
+#: A component this many times larger than all that were not stored is found among this many stored ones past it.
+_CLEAR, _BEYOND = 10, 50
 #: Neighbouring variances in this ratio or closer are tied, and a run of more than a few ties is noise.
 _TIED, _MAX_TIES = 0.75, 4
 #: Samples with this many times the usual variance can make a component of their noise.
@@ -37,9 +39,14 @@ def cross_fit(x: Matrix, pca: Pca, components: list[int]) -> Folds:
     """For each tenth of the genes, these components (numbered from 0) as the other nine tenths see them."""
     reported = pca.scores[:, components]
     lengths = np.linalg.norm(reported, axis=0)
-    matched = np.empty((N_FOLDS, *reported.shape))
-    for scores, (variances, axes) in zip(matched, _fold_components(x, pca, max(components) + 1 + _SPARE), strict=True):
-        scores[:] = np.column_stack([_match(target, variances, axes) for target in reported.T]) * lengths
+    last = max(components)
+    k = min(pca.n_comps, last + _BEYOND)
+    if k >= last + _SPARE and _CLEAR * pca.spectrum[min(k, len(pca.spectrum) - 1)] < pca.variance[last]:
+        matched = _from_stored(x, pca, components, k)
+    else:
+        found = _fold_components(x, pca, last + 1 + _SPARE)
+        matched = np.array([np.column_stack([_match(target, *one) for target in reported.T]) for one in found])
+    matched *= lengths
     return Folds(matched, np.median(np.einsum("fik,ik->fk", matched, reported), axis=0) / lengths**2)
 
 
@@ -59,6 +66,44 @@ def noisy_samples(scores: Floats, component: int) -> Ints:
     if share @ noise > max(_NOISIER * np.median(noise), size / 2):
         return order[: np.searchsorted(np.cumsum(share[order]), 0.8) + 1]
     return order[:0]
+
+
+def _from_stored(x: Matrix, pca: Pca, components: list[int], k: int) -> Floats:
+    """Folds × samples × components unit scores, with no Gram matrix, for components that stand clear of the noise.
+
+    Each is found within the first `k` stored components, and one product with the other genes adds what lies outside.
+    """
+    loadings, sd = pca.loadings[:, :k], np.sqrt(pca.variance[:k])
+    parts = (np.ascontiguousarray(loadings[fold(f)]) for f in range(N_FOLDS))
+    grams = np.array([part.T @ part for part in parts]) * np.outer(sd, sd)
+    values, vectors = (part[..., ::-1] for part in np.linalg.eigh(grams.sum(axis=0) - grams))
+    mixes = []
+    for variances, axes in zip(values, vectors, strict=True):
+        wanted = np.column_stack([_match(target, variances, axes) for target in np.eye(k)[components]])
+        # The product multiplies each axis by its variance, which would tilt a mix of tied ones.
+        mixes.append(axes @ (axes.T @ wanted / np.maximum(variances, 1e-8 * pca.variance[max(components)])[:, None]))
+    scores = _projected(x, pca, (loadings @ (sd[:, None] * np.hstack(mixes))).reshape(-1, N_FOLDS, len(components)))
+    return scores / np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-300)
+
+
+def _projected(x: Matrix, pca: Pca, loadings: Floats) -> Floats:
+    """Folds × samples × k scores, from genes × folds × k loadings, which are changed: each fold's own genes get 0."""
+    for f in range(N_FOLDS):
+        loadings[fold(f), f] = 0
+    loadings /= np.maximum(np.sqrt(np.einsum("gfk,gfk->fk", loadings, loadings)), 1e-300)
+    flat = loadings.reshape(len(loadings), -1)
+    inverse = pca.used / pca.scale
+
+    def kernel(tile: blocks.Tile) -> Floats:
+        if not pca.n_missing:  # centring the product spares a copy of the tile
+            weights = flat[tile.cols] * inverse[tile.cols, None]
+            if not np.isnan(scores := tile.values @ weights - pca.mean[tile.cols] @ weights).any():
+                return scores
+        return pca.standardise(tile) @ flat[tile.cols]
+
+    is_plain = isinstance(x, np.ndarray) and x.dtype == np.float64 and x.flags.forc and pca.used.all()
+    cells = x.size if is_plain and not pca.n_missing else 2**19 if flat.shape[1] <= 32 else 2**21
+    return np.array(np.hsplit(blocks.per_sample(kernel, x, cells=cells), N_FOLDS))
 
 
 def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Floats]]:
@@ -82,13 +127,7 @@ def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Fl
         return [(values[:k], vectors) for values, vectors in found]
     sides = np.hstack([vectors for _, vectors in found])
     loadings = blocks.per_gene(lambda tile: standardised(tile).T @ sides, subset).reshape(-1, N_FOLDS, k)
-    for f in range(N_FOLDS):
-        loadings[fold(f), f] = 0
-    loadings = (loadings / np.maximum(np.sqrt(np.einsum("gfk,gfk->fk", loadings, loadings)), 1e-300)).reshape(
-        -1, N_FOLDS * k
-    )
-    projected = blocks.per_sample(lambda tile: pca.standardise(tile) @ loadings[tile.cols], x, cells=2**21)
-    decompositions = (np.linalg.svd(part, full_matrices=False) for part in np.hsplit(projected, N_FOLDS))
+    decompositions = (np.linalg.svd(part, full_matrices=False) for part in _projected(x, pca, loadings))
     return [(s**2, u) for u, s, _ in decompositions]
 
 

@@ -1,10 +1,15 @@
 """Cleveland's (1979) locally weighted regression, with R's choice of anchor points and optional prior weights."""
 
+from functools import cache, partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from expr_pca.core.types import Floats
+
+#: Past this many points, the windows' weights (some 40 numbers a point) are made afresh at each step, not kept.
+_KEEP_WINDOWS = 25_000
 
 
 class Curve(NamedTuple):
@@ -29,7 +34,8 @@ def lowess(x: Floats, y: Floats, span: float, *, weights: Floats | None = None, 
     prior = np.ones(len(x)) if weights is None else weights[order]
     anchors = _anchors(x)
     wanted = max(int(span * len(x) + 1e-7), 2) if weights is None else span * prior.sum()
-    windows = [_window(x, *pair) for pair in zip(anchors, _radii(x, prior, anchors, wanted), strict=True)]
+    places = list(zip(anchors, _radii(x, prior, anchors, wanted), strict=True))
+    window = cache(partial(_window, x)) if len(x) <= _KEEP_WINDOWS else partial(_window, x)
     centre = x.mean()
     u = x - centre
     powers = np.stack([np.ones(len(x)), u, u * u, y, u * y]) * prior
@@ -37,6 +43,7 @@ def lowess(x: Floats, y: Floats, span: float, *, weights: Floats | None = None, 
     trust = np.ones(len(x))
     for _ in range(robust_steps + 1):
         weighted = powers * trust
+        windows = starmap(window, places)
         total, *sums = np.array([weighted[:, rows] @ tricube for rows, tricube in windows]).T
         mean_u, mean_uu, mean_y, mean_uy = sums / np.where(total > 0, total, 1)
         spread = mean_uu - mean_u**2

@@ -48,7 +48,9 @@ class Coefficients:
             for ordered in (pieces, pieces[::-1]):
                 name = ":".join((style if s else "{}").format(_label(v, by_column), s) for v, s in ordered)
                 self._named[name or INTERCEPT].add(target)
-        if all(variable.levels for variable in term.variables):
+        # "ko:drug" reads as a group's mean, so it never names the difference of differences that R calls so.
+        is_interaction = len(term.parts) > 1 and any(part.relative for part in term.parts)
+        if all(variable.levels for variable in term.variables) and not is_interaction:
             self._bare[":".join(cell) or "Intercept"].add(target)
 
     def __iter__(self) -> Iterator[str]:
@@ -84,4 +86,4 @@ def _label(variable: Variable, by_column: bool) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"`|\s*([:,=()])\s*", r"\1", name.strip())
+    return re.sub(r"`|\s*([-+*/^:,=()])\s*", r"\1", name.strip())

@@ -11,7 +11,7 @@ from expr_pca.core import blocks
 from expr_pca.core.linear.stacks import Factors
 from expr_pca.core.types import Floats, Ints
 
-#: Cells in the stack of matrices that is solved at a time.
+#: The most cells in the stack of matrices that is solved at a time.
 _STACK_CELLS = 2**19
 #: Past this rank, the products of all pairs of columns take too much memory to keep.
 _WIDE = 150
@@ -125,4 +125,5 @@ class NormalEquations:
 
         rank = self.q.shape[1]
         per_gene = rank * max(rank, self.blocking.subjects.size if self.blocking else 0, 8)
-        return blocks.per_gene(run, moments.T, cells=_STACK_CELLS // max(per_gene, 1) * moments.shape[1])
+        room = min(max(len(self.q) * len(moments) // 8, 2**16, 128 * per_gene), _STACK_CELLS)
+        return blocks.per_gene(run, moments.T, cells=room // max(per_gene, 1) * moments.shape[1])

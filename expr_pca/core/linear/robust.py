@@ -30,9 +30,12 @@ def by_winsorised_moments(variance: Floats, df: float, trend: Floats | None) -> 
         return spread - _winsorised_log_f(df, np.exp(log_df))[1]
 
     # Outliers can only have lowered the plain estimate, so the search starts there.
-    prior_df = float(by_moments(variance, df, trend)[1])
+    plain = by_moments(variance, df, trend)
+    prior_df = float(plain[1])
     if excess(np.log(_MANY)) <= 0:
         prior_df = np.inf
+    elif np.isinf(prior_df):  # the tails are lighter than the middle, so there are no outliers to allow for
+        return plain
     elif prior_df < _MANY and excess(np.log(prior_df)) < 0:
         prior_df = np.exp(brentq(excess, np.log(prior_df), np.log(_MANY), xtol=1e-8))
     log_scale = centre + clipped.mean() - _winsorised_log_f(df, min(prior_df, _MANY))[0]

@@ -69,7 +69,8 @@ def evaluate(text: str, source: Source) -> Variable:
                 return _FUNCTIONS[function](arithmetic(argument, operand))
         raise InputError(
             f"{text!r} is not allowed in a formula. It takes columns, arithmetic inside I(), and the functions "
-            f"factor(x), {', '.join(_FUNCTIONS)}, ns(x, df), bs(x, df), poly(x, degree) and pc(number)."
+            f"factor(x), {', '.join(_FUNCTIONS)}, ns(x, df), bs(x, df), poly(x, degree) and pc(number). "
+            "Choose a factor's reference level with reference= / --reference."
         )
 
     curve = tree if isinstance(tree, ast.Call) and getattr(tree.func, "id", "") in _CURVES and tree.args else None

@@ -1,12 +1,15 @@
 """Precision weights for log-counts, from their mean-variance trend (Law, Chen, Shi and Smyth 2014)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from expr_pca.core import blocks
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.lowess import Curve, adaptive_span, lowess
+from expr_pca.core.normalize import quantile_normalize
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError
 
@@ -20,8 +23,19 @@ class VoomTrend:
     curve: Curve
 
 
-def voom_log_cpm(counts: Matrix, sizes: Floats) -> Matrix:
-    """Log2 counts per million of effective library `sizes`, after adding half a read."""
+@dataclass(frozen=True, eq=False, repr=False)
+class _OnDemand:
+    """A matrix whose cells are worked out whenever `[rows, columns]` are asked for, so that it takes no memory."""
+
+    shape: tuple[int, int]
+    cells: Callable[[Any, Any], Floats]
+
+    def __getitem__(self, index: tuple[Any, Any]) -> Floats:
+        return self.cells(*index)
+
+
+def voom_log_cpm(counts: Matrix, sizes: Floats, *, quantile: bool = False) -> Matrix:
+    """Log2 counts per million of effective library `sizes`, after adding half a read. It is for walking in tiles."""
     offset = _log_millions(sizes)
 
     def kernel(tile: blocks.Tile) -> Floats:
@@ -30,7 +44,12 @@ def voom_log_cpm(counts: Matrix, sizes: Floats) -> Matrix:
         out -= offset[tile.rows, None]
         return out
 
-    return blocks.transform(kernel, counts)
+    if quantile:
+        return quantile_normalize(blocks.transform(kernel, counts))
+    if blocks.is_lazy(counts):
+        return blocks.transform(kernel, counts)
+    counts = counts.tocsc() if blocks.is_sparse(counts) else counts
+    return _OnDemand(counts.shape, lambda rows, cols: kernel(blocks.Tile(blocks.dense(counts[rows, cols]), rows, cols)))
 
 
 def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats) -> tuple[Matrix, VoomTrend]:
@@ -43,17 +62,21 @@ def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats) -> tuple[Matrix, Voom
     curve = lowess(log_count[seen], root_sd[seen], adaptive_span(len(seen)))
     curve = Curve(curve.x, np.maximum(curve.y, root_sd[seen].min() / 2))  # a local line may overshoot past 0
 
-    def kernel(tile: blocks.Tile) -> Floats:
+    effects, q = fit.effects, fit.basis.q
+
+    def cells(rows: slice, cols: slice) -> Floats:
         # Gene by gene, successive values lie close together, which makes the interpolation's search short.
-        fitted = fit.effects[tile.cols] @ fit.basis.q[tile.rows].T
-        fitted += offset[tile.rows]
+        fitted = effects[cols] @ q[rows].T
+        fitted += offset[rows]
         out = curve.at(fitted)
         out *= out
         out *= out
         return np.reciprocal(out, out=out).T
 
-    weights = blocks.transform(kernel, y, split=None if blocks.is_lazy(y) else "genes")
-    return weights, VoomTrend(log_count[seen], root_sd[seen], curve)
+    trend = VoomTrend(log_count[seen], root_sd[seen], curve)
+    if blocks.is_lazy(y):
+        return blocks.transform(lambda tile: cells(tile.rows, tile.cols), y), trend
+    return _OnDemand(y.shape, cells), trend
 
 
 def _log_millions(sizes: Floats) -> Floats:

@@ -41,7 +41,6 @@ def estimate_weighting(
             data = replace(data, weights=None)
             weights, trend = voom_weights(data.y, data.fit(design), sizes)
             data = replace(data, weights=weights, voom=trend)
-            del weights  # or they would live on beside the next round's
         if quality:
             data = replace(data, sample_weights=quality_weights(data.y, design, data.weights))
         if subjects:

@@ -86,3 +86,11 @@ def test_adjustments_leave_out_missing_tests(ours, theirs):
     p = np.random.default_rng(0).random(50) ** 4
     adjusted = ADJUSTMENTS[ours](np.append(np.nan, p))
     np.testing.assert_allclose(adjusted, np.append(np.nan, multipletests(p, method=theirs)[1]))
+
+
+def test_robust_keeps_an_infinite_prior_df_as_limma_does():
+    rng = np.random.default_rng(0)
+    variance = np.clip(10 / rng.chisquare(10, 400) * rng.chisquare(4, 400) / 4, 0.25, 2.9)
+    found = moderate(variance, np.full(400, 4.0), robust=True)
+    assert np.isinf(found.prior_df).all()
+    np.testing.assert_allclose(found.prior_variance, variance.mean())

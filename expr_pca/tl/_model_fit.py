@@ -12,7 +12,7 @@ from expr_pca.core.linear.moderation import Moderation
 from expr_pca.core.linear.voom import VoomTrend
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, counted, listing
-from expr_pca.tl.calibration import Calibration
+from expr_pca.tl._calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -12,9 +12,9 @@ from expr_pca.core.linear.moderation import Moderation
 from expr_pca.core.linear.pvalues import ADJUSTMENTS
 from expr_pca.core.linear.statistics import joint_test, t_test
 from expr_pca.core.types import Floats
-from expr_pca.messages import InputError, StudyWarning, counted
+from expr_pca.messages import InputError, StudyWarning, counted, listing
 from expr_pca.study.options import one_of
-from expr_pca.tl.model_fit import Fit
+from expr_pca.tl._model_fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +55,12 @@ def run_tests(fit: Fit, tested: Hypothesis, *, lfc: float, calibrate: bool, adju
     else:
         statistic, p = joint_test(fit.linear, contrasts, moderation)
     p_values, caveats = {"P.Value": p, "adj.P.Val": adjusted(p)}, [*fit.caveats, *tested.caveats]
+    if tested.means:
+        caveats.append(
+            f"{listing(tested.means)} is a level of expression, not a difference: the test is only whether it is 0. "
+            "To compare groups, name their column or give a contrast."
+        )
+        warnings.warn(caveats[-1], StudyWarning, stacklevel=3)
     if untested := int(np.isnan(p).sum()):
         caveats.append(f"There is no result for {counted(untested, 'gene')}, for want of values to estimate it from.")
     if fit.calibration and (components := fit.calibration.tested(contrasts)):

@@ -11,7 +11,6 @@ from expr_pca.core.linear.basis import Basis
 from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.voom import voom_log_cpm
 from expr_pca.core.linear.weighting import Weighted
-from expr_pca.core.normalize import quantile_normalize
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
@@ -32,7 +31,7 @@ def model_data(
         raise InputError(
             f"These values were corrected by {describe(made)}, and tests on corrected data give too many false hits. "
             f'Fit the uncorrected data in one step, with the design "{one_step_formula(made)}". To go on regardless, '
-            "give allow_corrected=True."
+            "give allow_corrected=True / --allow-corrected."
         )
     name = weights if isinstance(weights, str) else None
     if name in ("auto", "voom"):
@@ -129,20 +128,29 @@ def _log_counts(adata: AnnData, sizes: Floats, *, check: bool) -> Matrix:
             "X has been changed since it was made from the counts, so voom, which fits the counts, would ignore the "
             'change. Give weights=None to fit X as it is, or weights="voom" to fit the counts.'
         )
-    y = voom_log_cpm(counts, sizes)
-    return quantile_normalize(y) if quantile else y
+    return voom_log_cpm(counts, sizes, quantile=bool(quantile))
 
 
 def _reflects(x: Matrix, counts: Matrix, sizes: Floats, quantile: bool) -> bool:
-    """Whether X is still the log-CPM of the counts, judged from some genes. Samples or genes may have been dropped."""
-    if blocks.is_lazy(counts):
-        rows, cols = (slice(lengths[0]) for lengths in counts.chunks)
-        x, counts, sizes = x[rows, cols], counts[rows, cols], sizes[rows]
+    """Whether X is still the log-CPM of the counts, if lazy in its first chunk. Samples or genes may have gone."""
+    if blocks.is_lazy(counts) or blocks.is_lazy(x):
+        rows, cols = (slice(lengths[0]) for lengths in (counts if blocks.is_lazy(counts) else x).chunks)
+        x, counts, sizes = blocks.dense(x[rows, cols]), blocks.dense(counts[rows, cols]), sizes[rows]
     logged, reads = (blocks.dense(m[:, :: max(m.shape[1] // 200, 1)]) for m in (x, counts))
-    if quantile:
+    if quantile:  # only the order within each sample is left to check, in some genes
         return bool((np.diff(np.take_along_axis(logged, np.argsort(reads, axis=1), axis=1)) >= -1e-4).all())
+
+    def misfits(tile: blocks.Tile, reads: Floats) -> np.ndarray:
+        expected = reads * (per_million / sizes[tile.rows, None])
+        expected += kappa * per_million
+        np.log2(expected, out=expected)
+        expected -= tile.values
+        return np.array(int(not -1e-4 <= expected.min() <= expected.max() <= 1e-4))
+
     # log-CPM is log2((share + κ) / (1 + 2κ) × 10⁶), for one small κ that depends on the samples there were at the time.
     with np.errstate(all="ignore"):
         share, shown = reads / sizes[:, None], np.exp2(logged) / 1e6
         kappa = ((shown - share) / (1 - 2 * shown)).flat[share.argmin()]
-        return bool(np.allclose(shown * (1 + 2 * kappa), share + kappa, rtol=1e-4, atol=0))
+        per_million = 1e6 / (1 + 2 * kappa)
+        by_column = isinstance(x, np.ndarray) and x.flags.f_contiguous
+        return not blocks.total(misfits, x, counts, split="genes" if by_column else "samples")

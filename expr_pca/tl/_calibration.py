@@ -35,7 +35,8 @@ class Calibration:
         """The numbers of the components that these contrasts involve."""
         terms = self.sheet.design.terms_in(contrasts)
         names = {name for term in terms for variable in term.variables for name in variable.columns}
-        return [number for number in self.sheet.components if f"PC{number}" in names]
+        copied = {self.sheet.copies.get(name) for name in names}
+        return [number for number in self.sheet.components if f"PC{number}" in names or number in copied]
 
     def noisy(self, numbers: list[int], samples: pd.Index) -> list[str]:
         """A sentence for each of these components that is the noise of one sample, or of some."""
