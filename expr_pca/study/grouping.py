@@ -43,7 +43,9 @@ def agreement(
 
 def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
     """What the samples follow ("phenotype", "batch", "both", "neither"; "" if neither is named), and a sentence."""
-    grouping = table[table["neighbours"] >= min(max(_GROUPS, 2 / np.sqrt(len(neighbours))), 0.99)]
+    enough = min(max(_GROUPS, 2 / np.sqrt(len(neighbours))), 0.99)
+    # A factor whose groups are exactly the clusters has shown that it is above chance.
+    grouping = table[table["neighbours"] >= np.where(table["adjusted_rand"] > 0.999, _GROUPS, enough)]
     best = grouping.drop_duplicates("role")
     other, best = best[best["role"] == ""], best[best["role"] != ""]
     named = sorted(set(table["role"]) - {""})

@@ -150,3 +150,11 @@ def test_a_rare_level_of_outliers_is_no_grouping(n_rare):
     x[:n_rare] += np.random.default_rng(1).normal(size=(n_rare, 200))
     result = ep.tl.cluster(study(x, origin=np.where(np.arange(24) < n_rare, "rare", "common")))
     assert result.message == "The samples cluster by no recorded column."
+
+
+def test_a_small_study_whose_clusters_are_its_phenotype_follows_it():
+    adata = study(np.c_[[0, 1.4, 2.6, 3, 4.6, 6, 7], [0, 0.1] * 3 + [0]] + 0.5)
+    adata.obs["condition"] = list("aaaabbb")
+    found = ep.tl.cluster(adata, phenotype="condition")
+    assert found.agreement.loc["condition", "neighbours"] < 2 / np.sqrt(7)
+    assert found.follows == "phenotype"
