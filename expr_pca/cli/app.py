@@ -9,7 +9,7 @@ import typer
 
 from expr_pca import __version__
 from expr_pca.cli import correct, pca, qc, top
-from expr_pca.cli.terminal import BAD_INPUT, tell
+from expr_pca.cli.terminal import BAD_INPUT, allow_any_text, tell
 from expr_pca.messages import InputError, StudyWarning, log
 
 app = typer.Typer(
@@ -42,6 +42,7 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    allow_any_text()
     words = _repeat_list_options(sys.argv[1:] if arguments is None else arguments)
     with warnings.catch_warnings():
         warnings.simplefilter("default", StudyWarning)

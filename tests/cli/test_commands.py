@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -30,6 +31,13 @@ def test_demo(run):
     assert found["batches"]["batch"]["status"] == "batch_effect"
     assert f"{(table('expr-pca-demo/top_genes_cancer.tsv')['adj.P.Val'] < 0.05).sum():,} of 2,000 genes" in done.out
     assert table("expr-pca-demo/top_genes_cancer.tsv").filter(like="logFC").shape[1] == 2
+
+
+def test_a_terminal_that_is_not_utf_8(run, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert run("demo").code == 0
+    assert rb"p \u2264 0.0005" in terminal.buffer.getvalue()
 
 
 @pytest.mark.parametrize(("level", "code"), [("note", 3), ("warning", 3), ("critical", 0)])
