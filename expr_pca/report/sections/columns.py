@@ -91,8 +91,9 @@ def shares(analysis: Analysis, data: PageData) -> Section | None:
         figure("Gene by gene", "spreads", wide=True, xLabel="Column", yLabel="Share of a gene's variance", **spec),
         table("Share of all variance", pd.concat([frame.assign(bar=cells), others]), "Column", columns),
     ]
+    given = " after allowing for the other columns" * (len(frame) > 1)
     summary = (
-        f"{listing(frame.index[:1])} accounts for {percent(frame['share'].iloc[0])} of the variance on its own, and "
+        f"{listing(frame.index[:1])} accounts for {percent(frame['share'].iloc[0])} of the variance{given}, and "
         f"{percent(found.residual)} is not explained by any of these columns."
     )
     if found.shared >= 0.01:
