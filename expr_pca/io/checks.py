@@ -23,7 +23,7 @@ SUMMARY_ROWS = _SUMMARY_ROWS | {f"__{name}" for name in _SUMMARY_ROWS}
 _COVARIATES = "batch group condition treatment age sex lane plate replicate time dose subject patient label".split()
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Sept|Oct|Nov|Dec)"
 _DATE_ID = re.compile(rf"^(?:\d\d?-{_MONTH}(?:-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{2,4}})$", re.M)
-_SERIAL_DATE = re.compile(r"^(?:3[6-9]|4\d)\d{3}$", re.M)  # days since 1900
+_SERIAL_DATE = re.compile(r"\n((?:3[6-9]|4\d)\d{3})(?=\n)")  # days since 1900
 
 
 def transposed(parsed: Parsed) -> Parsed:
@@ -125,8 +125,8 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
     ids = parsed.var.index.tolist()
     text = "\n".join(ids)
     dates = [found[0] for found in _DATE_ID.finditer(text)] if "-" in text or "/" in text else []
-    if 0 < 2 * sum(map(str.isdigit, ids)) < len(ids):
-        dates += _SERIAL_DATE.findall(text)
+    if (serial := _SERIAL_DATE.findall(f"\n{text}\n")) and 2 * sum(map(str.isdigit, ids)) < len(ids):
+        dates += serial
     if dates:
         notes.append(
             f"Dates stand in for {counted(len(dates), 'gene id')} ({listing(dates, 4)}): a spreadsheet has probably "

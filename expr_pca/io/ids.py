@@ -51,6 +51,11 @@ def _unpadded(name: str) -> tuple[str, ...]:
     return _tokens(re.sub(r"(?<!\d)(?<!\d[.,])0+(?=\d)", "", _bare(name)))
 
 
+def _dotted(name: str) -> str:
+    """As R's make.names spells it, but for the X."""
+    return re.sub(r"^x(?=[\d.])", "", re.sub(r"\W", ".", _bare(name)))
+
+
 _KEYS: list[Callable[[str], Hashable]] = [str, _folded, _bare, _words, lambda name: _tokens(_bare(name)), _unpadded]
 
 
@@ -67,6 +72,8 @@ def match(ids: Sequence[str], others: Sequence[str], *, loosely: bool = True) ->
         if len(pairs) == min(len(ids), len(others)):
             break
         ours, theirs = _by_key(ids, key), _by_key(others, key)
+        if step > _KEYS.index(_bare):  # R's CD4. may have been CD4+ or CD4-
+            ours, theirs = _unmistakable(ours, others), _unmistakable(theirs, ids)
         shared = ((name, theirs[k]) for k, name in ours.items() if k in theirs)
         if found := {name: other for name, other in shared if name not in pairs and other not in taken}:
             pairs, distance = pairs | found, step
@@ -84,12 +91,18 @@ def _by_key(names: Sequence[str], key: Callable[[str], Hashable]) -> dict[Hashab
     return {k: name for k, name in zip(keys, names, strict=True) if k and counts[k] == 1}
 
 
+def _unmistakable(keyed: dict[Hashable, str], others: Sequence[str]) -> dict[Hashable, str]:
+    """Without the names that R would have made of several of `others`."""
+    counts = Counter(map(_dotted, others))
+    return {k: name for k, name in keyed.items() if "." not in _bare(name) or counts[_dotted(name)] < 2}
+
+
 def _contained(long: Sequence[str], short: Sequence[str]) -> dict[str, str]:
     """For each long name the one short name that it holds, as a run of whole tokens."""
-    by_tokens = _by_key(short, _words)
+    by_tokens = _unmistakable(_by_key(short, _words), long)
     lengths = sorted({len(_words(name)) for name in short}, reverse=True)
     pairs, decorations = {}, set()
-    for name in long:
+    for name in _unmistakable(dict(enumerate(long)), short).values():
         tokens = _words(name)[-_MAX_TOKENS:]
         spans = [(i, i + n) for n in lengths for i in range(len(tokens) - n + 1) if tokens[i : i + n] in by_tokens]
         # WT_1_IFN_S3 holds WT_1 as well as WT_1_IFN; any other second name leaves it in doubt.

@@ -91,10 +91,12 @@ def _kind(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
         made = origin(adata, layer) or (slots.record(adata, "read") if layer is None else None) or {}
         # What a file's format or a correction says counts only while the numbers still bear it out.
         known = made.get("values")
-        if (known == "counts" and recognise(x) != "log") or (known == "log" and not plainly_unlogged(x)):
-            values = known
-    if values == "counts" or values == "log":
-        return values
+        if known == "counts" and recognise(x) != "log":
+            return "counts"
+        if known == "log" and not plainly_unlogged(x):
+            return "log"
+    if values in ("counts", "log"):
+        return "counts" if values == "counts" else "log"
     if values == "linear":
         return linear_kind(excerpt(x))
     if values != "auto":

@@ -167,3 +167,11 @@ def test_assays_that_are_data_frames():
 
 def test_named_vectors_are_never_joined_in_order():
     assert ep.read(FIXTURES / "vectors.rda").obs.to_dict("list") == {"number": [1, 2, 3, 4]}
+
+
+def test_a_format_s_counts_stay_counts_however_shallow(tmp_path):
+    rng = np.random.default_rng(0)
+    for name in "abc":
+        rows = (f"g{i}\t{count:.2f}\n" for i, count in enumerate([90.5, *rng.uniform(0.1, 14, 500)]))
+        put(tmp_path / f"{name}.genes.results", "gene_id\texpected_count\n" + "".join(rows))
+    assert "taken for counts" in said(ep.pp.normalize(ep.read(tmp_path), copy=True))

@@ -210,3 +210,9 @@ def test_sample_named_like_annotation():
 def test_last_column_without_a_name(tmp_path):
     obs = ep.read(matrix_of(IDS), put(tmp_path / "s", "id,group,\ns1,a,x\ns2,b,y\ns3,b,z\n")).obs
     assert obs.to_numpy().tolist() == [["a", "x"], ["b", "y"], ["b", "z"]]
+
+
+def test_r_s_dot_is_neither_plus_nor_minus():
+    sheet = pd.DataFrame({"sample": ["CD4+_1", "CD4-_1", "CD4+_2", "CD4-_2"], "sorted": list("pnpn")})
+    with pytest.raises(ep.InputError, match=r"CD4\._1"):
+        ep.read(matrix_of(["CD4._1", "CD4._2"]), sheet)
