@@ -108,12 +108,10 @@ def _is_copy(adata: AnnData, x: Matrix, layer: str) -> bool:
     other = _held(adata, layer)
     if other is None:
         return not is_lazy(x) and _bears_marks(adata, x, layer)
-    if is_lazy(x) != is_lazy(other):
-        return False
-    if is_lazy(x):
-        return bool(x.name == other.name)
     left = adata.var.get(UNADJUSTED.format(layer))
     genes = np.arange(adata.n_vars) if left is None else np.flatnonzero(~left.to_numpy(dtype=bool))
+    for lazy in filter(is_lazy, (x, other)):  # read one chunk only
+        genes, x, other = genes[genes < lazy.chunks[1][0]], x[: lazy.chunks[0][0]], other[: lazy.chunks[0][0]]
     genes = genes[:: max(len(genes) // 50, 1)]
     return len(genes) > 0 and np.allclose(dense(x[:, genes]), dense(other[:, genes]), rtol=1e-6, atol=0, equal_nan=True)
 

@@ -14,6 +14,7 @@ from expr_pca.messages import InputError, counted, log
 from expr_pca.study.corrected import origin
 from expr_pca.study.options import one_of
 from expr_pca.study.pca import sharing
+from expr_pca.tl._rank_suspects import Suspects
 from expr_pca.workflow import correct
 from expr_pca.workflow.analysis import Analysis
 from expr_pca.workflow.load import Source
@@ -82,7 +83,7 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
         suspects = attempt("Suspects for a batch", tl.rank_suspects, batch=roles.batch, seed=seed, **model)
     if named := [*roles.phenotype, *roles.batch, *roles.covariates]:
         shares = attempt("Variance shares", tl.variance_shares, named)
-    samples = attempt("Sample checks", tl.check_samples, batch=roles.batch, **model)
+    samples = attempt("Sample checks", tl.check_samples, batch=[*roles.batch, *_likely_batch(adata, suspects)], **model)
     flagged = samples.flagged if samples else ()
     hidden = attempt("Hidden factors", tl.hidden_factors, batch=roles.batch, exclude=flagged, seed=seed, **model)
     clusters = attempt("Clustering", tl.cluster, phenotype=roles.phenotype, batch=roles.batch, seed=seed)
@@ -122,3 +123,11 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
         top={name: genes for name, genes in top.items() if genes},
         skipped={**steps.skipped, **(samples.skipped if samples else {})},
     )
+
+
+def _likely_batch(adata: AnnData, suspects: Suspects | None) -> list[str]:
+    """A column that is plainly a batch. Left in, it makes outliers of the samples that are alone in their batch."""
+    found = [
+        f.evidence["columns"][0] for f in (suspects.findings if suspects else ()) if f.evidence.get("likely_batch")
+    ]
+    return [name for name in found if name in adata.obs]

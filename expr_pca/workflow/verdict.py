@@ -76,8 +76,10 @@ def _without_batches(findings: Sequence[Finding], *, in_doubt: bool) -> str:
         return f"No batch column was named. Expression tracks {_suspect(found[0])}, which may be batch or biology."
     if _of_kind(findings, "hidden_factor"):
         return "No batch column was named, and the data has a large pattern that may be batch or biology."
-    if _of_kind(findings, "no_suspect"):
-        return "No batch column was named, and none was found among the things that were recorded."
+    if found := _of_kind(findings, "no_suspect"):
+        if worst(found) == "ok":
+            return f"No batch column was named. Expression shows no link with {_columns(found)}."
+        return "No batch column was named, and this study cannot rule out a batch effect."
     return "No batch column was named, so batch effects could not be tested."
 
 

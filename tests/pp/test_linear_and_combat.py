@@ -141,6 +141,11 @@ def test_lazy_matrix_gives_a_lazy_layer(chunks, data):
     assert_allclose(corrected(ep.pp.remove_batch_effect, adata).compute(), expected)
     with pytest.raises(ep.InputError, match="in memory"):
         corrected(ep.pp.combat, adata)
+    ep.pp.remove_batch_effect(adata, "batch", keep="group")
+    assert origin(adata) is None
+    for copied in (adata.layers["corrected"].astype(np.float32), adata.layers["corrected"].compute()):
+        adata.X = copied
+        assert origin(adata)["method"] == "linear"
 
 
 @pytest.mark.parametrize("correct", [ep.pp.remove_batch_effect, ep.pp.combat, ep.pp.combat_seq])

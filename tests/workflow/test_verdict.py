@@ -67,3 +67,13 @@ def test_the_advised_design_keeps_numbered_batches_as_labels():
     adata = simulated([3, 3, 3], [3, 3, 3], batch=1)
     adata.obs["b"] = adata.obs.pop("batch").map({"b0": 17, "b1": 4, "b2": 60}).astype(int)
     assert qc(adata, "b").batches["b"].formula == "~ group + factor(b)"
+
+
+def test_a_batch_that_was_not_named_makes_no_outliers():
+    result = qc(simulated([7, 1], [1, 7], batch=3), None)
+    assert "suspect" in kinds(result) and result.samples.flagged == ()
+
+
+def test_a_study_too_small_to_clear_its_columns_does_not_reassure():
+    assert "cannot rule out" in qc(simulated([2, 1], [1, 2]), None).verdict.message
+    assert "no link with 'batch'" in qc(simulated([8, 8], [8, 8]), None).verdict.message

@@ -120,6 +120,7 @@ def _tracks(found: Sequence[Suspect], roles: TypedRoles) -> Finding:
         top.candidate.is_technical or (roles.phenotypes and not roles.batches)
     )
     numbers = {**figures(evidence), "columns": [suspect.candidate.values.name for suspect in (top, *others)]}
+    numbers["likely_batch"] = bool(notable and top.candidate.is_technical and top.candidate.values.is_factor)
     return Finding("suspect", "warning" if notable else "note", message, _step(top.candidate, roles), evidence=numbers)
 
 
