@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError
 from expr_pca.pl import palette
-from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points
+from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points, text
 from expr_pca.pl.results import log10_p, p_columns, p_counts
 from expr_pca.study.options import fraction, whole_number
 from expr_pca.tl._model_fit import Fit, check_fit
@@ -157,6 +157,8 @@ def _genes(
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
         title = f"Adjusted p < {alpha:g}"
         ax.legend(title=title, frameon=False, fontsize="small", markerscale=2, handletextpad=0.1, reverse=True, **place)
+    if " against " in (tested := table.attrs.get("tested", "")):  # which way round the fold changes are
+        ax.set_title(text(tested.partition(" (a positive")[0], 64), fontsize="medium")
     name_points(ax, names, np.column_stack([x, y])[top])
     return ax
 

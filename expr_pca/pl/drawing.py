@@ -16,6 +16,7 @@ from expr_pca.pl.labels import distinguished
 
 #: More names than this do not fit along an axis.
 MAX_NAMES = 60
+_LONGEST = 32
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (5.4, 4.0)) -> Axes:
@@ -38,13 +39,13 @@ def grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> np.ndarr
     return cells.reshape(shape)
 
 
-def text(name: object) -> str:
-    return texts([name])[0]
+def text(name: object, limit: int = _LONGEST) -> str:
+    return texts([name], limit)[0]
 
 
-def texts(names: Iterable[object]) -> list[str]:
+def texts(names: Iterable[object], limit: int = _LONGEST) -> list[str]:
     """Users' names for matplotlib: never read as mathematics, and cut if they are long."""
-    return [name.replace("$", r"\$") for name in distinguished(names, 32)]
+    return [name.replace("$", r"\$") for name in distinguished(names, limit)]
 
 
 def name_ticks(axis: Any, names: Sequence[object] | pd.Index, **style: Any) -> None:

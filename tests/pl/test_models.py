@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import expr_pca as ep
+from tests.support.pictured import study
 
 
 def all_points(ax):
@@ -49,3 +50,10 @@ def test_tables_that_would_mislead_are_refused(fit):
         ep.pl.volcano(ep.tl.top_table(fit, "lane"))
     with pytest.raises(ep.InputError, match="top_table"):
         ep.pl.ma(fit)
+
+
+@pytest.mark.parametrize("plot", ["volcano", "ma"])
+def test_fold_changes_name_their_direction(plot):
+    fit = ep.tl.ebayes(ep.tl.lm_fit(study(), "~ group"))
+    table = ep.tl.top_table(fit, contrast=("group", "ctrl", "treated"))
+    assert getattr(ep.pl, plot)(table).get_title() == "group: ctrl against treated"
