@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from expr_pca.core.correction import combat as model
-from expr_pca.core.correction.removal import lone_levels
+from expr_pca.core.correction.removal import has_residuals, lone_levels
 from expr_pca.core.covariate import Covariate
 from expr_pca.messages import InputError, StudyWarning, listing
 from expr_pca.study import correcting
@@ -57,6 +57,11 @@ def combat(
     removal = correcting.removal_of(adata, correcting.one_batch(batch, "ComBat"), keep)
     (column,) = removal.remove
     position = None if reference is None else _position(column, str(reference).strip())
+    if position is not None and not has_residuals(removal, position):
+        raise InputError(
+            f"Batch {reference!r} has too few samples, beside the protected columns, to have a variance of its own. "
+            "Choose a larger batch for the reference, or none."
+        )
     notes = correcting.imbalance(removal)
     if (lone := lone_levels(column)) and not mean_only:
         notes.append(

@@ -159,7 +159,7 @@ def store(
         slots.say(
             target,
             f"Left unadjusted, wholly or in some batch: {counted(int(unadjusted.sum()), 'gene')} {why}: "
-            f"{listing(adata.var_names[unadjusted])}. var[{UNADJUSTED.format(key)!r}] marks them.",
+            f"{listing(adata.var_names[unadjusted])}. In an AnnData, var[{UNADJUSTED.format(key)!r}] marks them.",
         )
     return target if copy else None
 

@@ -102,3 +102,11 @@ def test_held_out_counts_of_small_batches_are_judged_like_log_values():
     counts = audited(adata, ep.pp.combat_seq).batch_left.loc["batch", "held_out"]
     ep.pp.normalize(adata)
     assert counts == pytest.approx(audited(adata).batch_left.loc["batch", "held_out"], rel=0.3)
+
+
+def test_a_small_reference_batch():
+    adata = simulate([(2, 2), (2, 1)])
+    ep.pp.combat(adata, "batch", keep="group", reference="x")
+    assert ep.tl.audit_correction(adata).phenotype.loc["group", "correlation"] > 0.9
+    with pytest.raises(ep.InputError, match="'x' has too few samples"):
+        ep.pp.combat(simulate([(1, 1), (4, 0)]), "batch", keep="group", reference="x")

@@ -76,4 +76,5 @@ def test_a_batch_that_was_not_named_makes_no_outliers():
 
 def test_a_study_too_small_to_clear_its_columns_does_not_reassure():
     assert "cannot rule out" in qc(simulated([2, 1], [1, 2]), None).verdict.message
-    assert "no link with 'batch'" in qc(simulated([8, 8], [8, 8]), None).verdict.message
+    noise = ad.AnnData(np.random.default_rng(0).normal(8, 1, (32, 400)), obs=cells([8, 8], [8, 8]))
+    assert "no link with 'batch'" in qc(noise, None).verdict.message

@@ -7,7 +7,7 @@ import numpy as np
 
 from expr_pca.core.batch.anova import Anova, Term
 from expr_pca.core.correction import combat, combat_seq, linear_correction
-from expr_pca.core.correction.removal import Removal
+from expr_pca.core.correction.removal import Removal, has_residuals
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.normalize import log_cpm, tmm
@@ -34,6 +34,12 @@ class Trial:
 
     def logged(self, x: Floats, samples: Mask | slice = slice(None)) -> Floats:
         return x if self.sizes is None else log_cpm(x, self.sizes[samples] * tmm(x, self.sizes[samples]))
+
+    def can_learn(self, model: Removal) -> bool:
+        """Whether the model leaves a reference batch some variance to give the others."""
+        if self.reference is None:
+            return True
+        return has_residuals(replace(model, keep=model.keep[: self.n_protected]), self.reference)
 
     def corrected(self, train: Mask, test: Mask) -> Floats:
         """Log values of the `test` samples, corrected by what the others teach. `train` holds every level."""
@@ -76,6 +82,8 @@ def held_out(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
     ]
     excess, total = np.zeros((len(model.remove), 2)), np.zeros((len(model.remove), 1))
     for test in _splits(model, repeats, 1 if trial.method == "linear" else 2, rng):
+        if not trial.can_learn(model.take(~test)):
+            continue
         part = model.take(test)
         raw, left = (terms(x, part.remove, part.keep) for x in (before[test], trial.corrected(~test, test)))
         for i, pair in enumerate(zip(raw, left, strict=True)):
@@ -113,7 +121,7 @@ def shuffled(trial: Trial, repeats: int, rng: np.random.Generator) -> Floats:
         order = np.empty(len(strata), dtype=np.intp)
         order[np.argsort(strata, kind="stable")] = np.lexsort([rng.random(len(strata)), strata])
         model = replace(trial.model, keep=tuple(column.take(order) for column in trial.model.keep))
-        if model.is_confounded:
+        if model.is_confounded or not trial.can_learn(model):
             continue
         after = replace(trial, model=model).corrected(everyone, everyone)
         pairs = zip(terms(before, model.keep, model.remove), terms(after, model.keep), strict=True)

@@ -95,6 +95,12 @@ def lone_levels(column: Covariate) -> list[str]:
     return [column.levels[i] for i in np.flatnonzero(np.bincount(column.values) == 1)] if column.levels else []
 
 
+def has_residuals(removal: Removal, batch: int) -> bool:
+    """Whether the model falls short of fitting every sample of one batch (of the first column) exactly."""
+    q = removal.basis.q[removal.remove[0].values == batch]
+    return bool((np.vecdot(q, q) < 1 - 1e-9).any())
+
+
 def fit_jointly(x: Matrix, removal: Removal) -> JointFit:
     """Fit an unconfounded design to every gene, and find the genes for which missing values spoil it."""
     fit = least_squares(x, removal.design)
