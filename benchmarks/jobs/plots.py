@@ -53,12 +53,12 @@ def drawn(prepare, draw, read=lambda ax: []):
 
 
 def scanpy(name, read, **options):
-    def draw(adata):
-        import scanpy
+    def run(study, timed):
+        from scanpy import pl
 
-        getattr(scanpy.pl, name)(adata, show=False, **options)
+        return drawn(with_pca, lambda adata: getattr(pl, name)(adata, show=False, **options), read)(study, timed)
 
-    return {"scanpy": drawn(with_pca, draw, read)}
+    return {"scanpy": run}
 
 
 def two_loadings(adata):
