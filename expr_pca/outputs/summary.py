@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from expr_pca import __version__
+from expr_pca import __version__, io
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import in_words, input_files
+from expr_pca.workflow.provenance import in_words
 
 _BATCH_FIELDS = ("status", "severity", "p_value", "adj_p_value", "variance_share", "variance_inflation", "method")
 
@@ -33,7 +33,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "findings": [vars(finding) for finding in analysis.findings],
         "notes": analysis.notes,
         "skipped": in_words(analysis.skipped),
-        "inputs": [{"path": name, "sha256": digest} for name, digest in input_files(analysis.adata).items()],
+        "inputs": io.checksums(analysis.adata),
     }
     return _plain(summary)
 

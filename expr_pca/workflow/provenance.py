@@ -1,7 +1,6 @@
 """What a run read and what it left undone, as the report, the summary and the terminal all name them."""
 
 from collections.abc import Mapping
-from pathlib import PurePath
 
 from anndata import AnnData
 
@@ -26,10 +25,5 @@ def in_words(skipped: Mapping[str, str]) -> dict[str, str]:
 
 
 def input_files(adata: AnnData) -> dict[str, str | None]:
-    """Each input's SHA-256, by its name with only as many of its folders as tell it from the others."""
-    read = io.checksums(adata)
-    paths = [PurePath(str(file["path"])) for file in read]
-    names = [path.relative_to(path.anchor).parts for path in paths]
-    longest = max(map(len, names), default=1)
-    depth = next((n for n in range(1, longest) if len({parts[-n:] for parts in names}) == len(set(names))), longest)
-    return {"/".join(parts[-depth:]): file["sha256"] for parts, file in zip(names, read, strict=True)}
+    """Each input's SHA-256, by a name that can be shared."""
+    return {str(file["path"]): file["sha256"] for file in io.checksums(adata)}
