@@ -1,5 +1,6 @@
 """The matrix that a step works on, checked."""
 
+import numpy as np
 from anndata import AnnData
 
 from expr_pca.core.blocks import is_lazy
@@ -17,7 +18,7 @@ def check_anndata(adata: object) -> None:
 def matrix(adata: AnnData, layer: str | None = None) -> Matrix:
     """X or a layer (samples × genes), whatever its values are."""
     check_anndata(adata)
-    if layer is not None and layer not in adata.layers:
+    if layer is not None and not (isinstance(layer, str) and layer in adata.layers):
         known = listing(name for name in adata.layers if name is not None)
         raise InputError(f"There is no layer {layer!r}. The layers are: {known or 'none'}.")
     if adata.isbacked:
@@ -27,6 +28,8 @@ def matrix(adata: AnnData, layer: str | None = None) -> Matrix:
         raise InputError(f"The data holds no values ({adata.n_obs} samples, {adata.n_vars} genes).")
     if x.dtype.kind not in "fiub":
         raise InputError(f"The matrix holds {x.dtype} values, not numbers. ep.read converts it or names the bad cell.")
+    if isinstance(x, np.ma.MaskedArray):
+        raise InputError("The matrix is a masked array. Mark its missing values as NaN instead: X.filled(np.nan).")
     return x
 
 

@@ -27,7 +27,8 @@ def model_data(
     """The values with any weights given, and the library sizes if voom is to be used."""
     matrix(adata, layer)
     check_orientation(adata)
-    if (made := origin(adata, layer)) and not allow_corrected:
+    by_counts = isinstance(weights, str) and weights == "voom"  # fits the counts, whatever X holds
+    if (made := origin(adata, layer) or (by_counts and origin(adata, slots.COUNTS))) and not allow_corrected:
         raise InputError(
             f"These values were corrected by {describe(made)}, and tests on corrected data give too many false hits. "
             f'Fit the uncorrected data in one step, with the design "{one_step_formula(made)}". To go on regardless, '
