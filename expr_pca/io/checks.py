@@ -103,7 +103,7 @@ def without_empty_samples(parsed: Parsed, notes: list[str]) -> Parsed:
     """A table's blank column is a gap between its samples."""
     if not isinstance(parsed.x, np.ndarray) or parsed.x.dtype.kind != "f":
         return parsed
-    empty = np.isnan(parsed.x[:, :100]).all(axis=1)
+    empty = np.asarray(np.isnan(parsed.x[:, :100]).all(axis=1))
     empty[empty] = np.isnan(parsed.x[empty]).all(axis=1)
     if named := [name for name in parsed.obs.index[empty] if name]:
         notes.append(f"{counted(len(named), 'sample')} with no values at all left out: {listing(named)}.")

@@ -128,7 +128,7 @@ def store(
     key: str,
     values: Matrix,
     made: Origin,
-    unadjusted: Mask,
+    unadjusted: Mask | np.bool_,
     why: str,
     *,
     copy: bool,

@@ -45,7 +45,7 @@ def component_points(adata: AnnData, distance: str, layer: str | None, n_pcs: in
     if distance == "euclidean":
         return scores
     profiles = np.column_stack([pca.mean, pca.loadings[:, :n_pcs] * pca.scale[:, None]])
-    triangle = np.linalg.qr(profiles - profiles.mean(axis=0), mode="r")
+    triangle = np.asarray(np.linalg.qr(profiles - profiles.mean(axis=0), mode="r"))
     points = np.column_stack([np.ones(len(scores)), scores]) @ triangle.T
     length = np.linalg.norm(points, axis=1)
     _check_spread(adata, length > 1e-12 * length.max())

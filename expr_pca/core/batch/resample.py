@@ -219,4 +219,4 @@ def _equalised(rows: Floats) -> Floats:
 
 def _own_variances(gram: Floats, projector: Floats) -> Floats:
     """The d for which M diag(d) M is closest to a Gram matrix in the space of the projector M."""
-    return np.linalg.solve(projector**2 + TOLERANCE * np.eye(len(gram)), np.diag(gram))
+    return np.asarray(np.linalg.solve(projector**2 + TOLERANCE * np.eye(len(gram)), np.diag(gram)))

@@ -44,7 +44,7 @@ def compress(x: Matrix, models: Sequence[tuple[Submodel, Floats]], seed: int) ->
 
 def square_root(gram: Floats) -> Floats:
     """F with FFᵀ = gram, but for a trace of the identity, which favours no arrangement of the samples."""
-    return np.linalg.cholesky(gram + np.eye(len(gram)) * (1e-12 * np.trace(gram) or 1e-300))
+    return np.asarray(np.linalg.cholesky(gram + np.eye(len(gram)) * (1e-12 * np.trace(gram) or 1e-300)))
 
 
 def _residuals(model: Submodel, tile: blocks.Tile) -> Floats:

@@ -74,7 +74,7 @@ def learn(counts: Matrix, removal: Removal, sizes: Floats) -> CombatSeq:
     """Fit the model for one batch factor to counts in memory, with library `sizes` as offsets."""
     offset = np.log(sizes)
     reads = _batch_reads(counts, removal)
-    seen = (reads > 0).all(axis=1)  # a batch with no reads of a gene has no distribution to map from
+    seen = np.asarray((reads > 0).all(axis=1))  # a batch with no reads of a gene has no distribution to map from
     batches = [
         _Batch.of(counts, np.flatnonzero(members), np.where(seen, batch_reads, 0), removal.protected, offset)
         for members, batch_reads in zip(removal.unwanted.T, reads.T, strict=True)

@@ -107,7 +107,7 @@ def _spline() -> Floats:
     def basis(at: Floats) -> Floats:
         return np.vstack([at ** np.arange(4)[:, None], np.maximum(at - _GRID[2:-2, None], 0) ** 3])
 
-    return np.linalg.solve(basis(_GRID), basis(_FINE))
+    return np.asarray(np.linalg.solve(basis(_GRID), basis(_FINE)))
 
 
 def _peak(curves: Floats) -> Floats:

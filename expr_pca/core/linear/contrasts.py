@@ -82,7 +82,7 @@ def check_estimable(design: Design, basis: Basis, tested: Hypothesis) -> None:
     else:
         why = "it needs a combination of levels that no sample has"
         advice = "Test a combination that occurs, or leave the interaction out."
-    others = [name for name, gone in zip(tested.names, lost.any(axis=0), strict=True) if not gone]
+    others = [name for name, gone in zip(tested.names, lost.T, strict=True) if not gone.any()]
     raise InputError(
         f"This design cannot estimate {listing(name for name in tested.names if name not in others)}: {why} "
         f"(columns {listing(columns)}). {advice}" + (f" It can estimate {listing(others)}." if others else "")

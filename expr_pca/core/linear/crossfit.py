@@ -1,6 +1,7 @@
 """Components that a gene had no part in making, so that it can be tested against them."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -113,7 +114,7 @@ def _fold_components(x: Matrix, pca: Pca, n_comps: int) -> list[tuple[Floats, Fl
     subset = x if len(rows) == n else blocks.dense(x[rows])
 
     def standardised(tile: blocks.Tile) -> Floats:
-        return pca.standardise(tile if len(rows) == n else blocks.Tile(tile.values, rows, tile.cols))
+        return pca.standardise(tile if len(rows) == n else tile._replace(rows=cast(slice, rows)))
 
     def fold_grams(tile: blocks.Tile) -> Floats:
         z = standardised(tile)

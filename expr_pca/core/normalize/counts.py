@@ -25,7 +25,7 @@ def expressed(counts: Matrix, sizes: Floats, group_size: float) -> Mask:
     """edgeR's filterByExpr: 10 reads (at the median depth) in about a group's worth of samples, and 15 in all."""
     cutoff = _MIN_COUNT * (sizes / np.median(sizes)) * (1 - _ROUNDING)
 
-    def kernel(tile: Tile) -> tuple[Floats, Floats]:
+    def kernel(tile: Tile) -> tuple[np.ndarray, Floats]:
         return (tile.values >= cutoff[tile.rows, None]).sum(axis=0), tile.values.sum(axis=0)
 
     seen, reads = per_gene(kernel, counts)

@@ -118,11 +118,11 @@ class Centred:
 
         def kernel(tile: Tile) -> Floats:
             values = read(tile) - offset[tile.cols]
-            return np.linalg.qr(values.T if side == "samples" else values, mode="r")
+            return np.asarray(np.linalg.qr(values.T if side == "samples" else values, mode="r"))
 
         collect = blocks.per_gene if side == "samples" else blocks.per_sample
         cells = max(4 * self.length(side) ** 2, blocks.TILE_CELLS)
-        return np.linalg.qr(collect(kernel, self.x, whole=True, cells=cells), mode="r")
+        return np.asarray(np.linalg.qr(collect(kernel, self.x, whole=True, cells=cells), mode="r"))
 
     @cached_property
     def _is_plain(self) -> bool:

@@ -13,7 +13,7 @@ _SLACK = 1e-3
 
 def verified(x: Matrix, scores: Floats, loadings: Floats) -> Pca | None:
     """The PCA that they make up, if they are principal components of the centred, unscaled `x`."""
-    genes, used = survey(x), loadings.any(axis=1)
+    genes, used = survey(x), np.asarray(loadings.any(axis=1))
     n, k = scores.shape
     if not k or k != loadings.shape[1] or not (np.isfinite(genes.squares) & (genes.count == n)).all():
         return None

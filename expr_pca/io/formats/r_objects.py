@@ -67,7 +67,7 @@ class RValue:
     def numbers(self) -> np.ndarray:
         """A numeric or logical vector, with NaN for NA."""
         value = self.node.value
-        return value.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(value) else np.asarray(value)
+        return np.ma.filled(value.astype(np.float64), np.nan) if np.ma.isMaskedArray(value) else np.asarray(value)
 
     def column(self) -> Any:
         """A vector as a column of a DataFrame, or None if it is none."""
