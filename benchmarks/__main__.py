@@ -39,7 +39,7 @@ def selected(options):
 def by_study(entry):
     """Jobs on one study run together, so that it is simulated once."""
     job, shape, _ = entry
-    return job.counts, shape.samples * shape.genes, str(shape)
+    return shape.samples * shape.genes, job.counts, str(shape)
 
 
 def row(job, shape, target, options):
@@ -51,6 +51,8 @@ def row(job, shape, target, options):
             runs[name] = measure(peer, study, options.budget)
         except ImportError as error:
             print(f"{name} is not installed ({error})", file=sys.stderr)
+        except (ValueError, RuntimeError) as error:
+            print(f"{name} cannot do {job.name} at {shape}: {error}", file=sys.stderr)
     start = f"| {job.name} | {shape} | {ours.seconds:.3g} "
     if not runs:
         return f"{start}| | | | | {ours.peak / 1e6:,.0f} | | |", True
