@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import expr_pca as ep
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -106,17 +108,18 @@ class Study:
 
     @cached_property
     def tsv(self):
-        self.frame().round(6).to_csv(self.folder / "matrix.tsv", sep="\t", index_label="gene")
+        ep.io.write_table(self.frame().round(6).rename_axis("gene"), self.folder / "matrix.tsv")
         return self.folder / "matrix.tsv"
 
     @cached_property
     def r_code(self):
-        """R code that loads `x` (genes × samples) and `obs` (text as factors)."""
+        """R code that loads `x` (genes × samples) and `obs` (text as factors), and names the study's `folder`."""
         self.x.astype(np.float64).tofile(self.folder / "x.bin")
         n, genes = self.x.shape
         return f"""
+            folder <- "{self.folder.as_posix()}"
             obs <- read.csv("{self.sheet.as_posix()}", row.names = 1, stringsAsFactors = TRUE)
-            x <- matrix(readBin("{self.folder.as_posix()}/x.bin", "double", {n * genes}), {genes}, {n},
+            x <- matrix(readBin(file.path(folder, "x.bin"), "double", {n * genes}), {genes}, {n},
                         dimnames = list(paste0("g", 0:{genes - 1}), rownames(obs)))
             x[is.na(x)] <- NA
         """

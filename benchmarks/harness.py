@@ -7,11 +7,13 @@ import subprocess
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
-from benchmarks.datasets import USUAL, WIDE, Shape, run_r
+from benchmarks.datasets import USUAL, WIDE, Shape, Study, run_r
 
 #: A contender is run up to this many times, until it has used its budget of seconds. The median counts. A first run
 #: within the budget is a warm-up, and is not counted.
@@ -44,7 +46,7 @@ class Job:
     name: str
     ours: Callable
     peers: Mapping[str, Callable | R] = field(default_factory=dict)
-    #: The ratio to reach at the usual shapes (one, or one a shape). At the others it is 2.
+    #: The ratio to reach at the usual shapes (one, or one a shape). Elsewhere it is 2, or the last of these if less.
     target: float | Sequence[float] = 2
     shapes: Sequence[Shape] = USUAL
     wide: Sequence[Shape] = WIDE
@@ -57,8 +59,8 @@ class Job:
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    #: Bytes allocated at the peak of the timed part; for a command, its peak resident memory.
-    peak: float
+    #: Bytes: what R allocated at its peak, or a command's peak resident memory. See `peak_of` for the others.
+    peak: float | None
     result: np.ndarray
 
 
@@ -98,17 +100,38 @@ def measure(contender, study, budget):
     return (_measure_r if isinstance(contender, R) else _measure_python)(contender, study, budget)
 
 
+def peak_of(contender, study, run):
+    """The peak of a run in bytes. Tracing slows Python's loops many times over, so it takes a run of its own."""
+    if run.peak is not None:
+        return run.peak
+    timer = Timer(trace=True)
+    contender(study, timer)
+    return timer.peak
+
+
+def memory(contender, study, run):
+    """Our peak in MB and, for a function on a matrix of 1 MB or more, as a multiple of that matrix."""
+    peak = peak_of(contender, study, run)
+    multiple = f" ({peak / study.x.nbytes:.1f}×)" if run.peak is None and study.x.nbytes >= 1e6 else ""
+    return f"{peak / 1e6:,.0f}{multiple}"
+
+
+@cache
+def _warm_up(contender, counts):
+    """Import and compile on a small study, since a contender that takes seconds is run only once."""
+    with suppress(ValueError, RuntimeError):
+        contender(Study(Shape(60, 600), counts), Timer())
+
+
 def _measure_python(contender, study, budget):
+    _warm_up(contender, study.counts)
     timer = Timer()
     result = contender(study, timer)
     times = [] if timer.seconds < budget else [timer.seconds]
     while len(times) < REPEATS and sum(times) < budget:
         contender(study, timer)
         times.append(timer.seconds)
-    if timer.peak is None and timer.seconds < budget:  # tracing slows Python loops many times over
-        timer = Timer(trace=True)
-        contender(study, timer)
-    return Run(float(np.median(times)), timer.peak or np.nan, np.asarray(result, dtype=float))
+    return Run(float(np.median(times)), timer.peak, np.asarray(result, dtype=float))
 
 
 def _measure_r(peer, study, budget):

@@ -66,6 +66,20 @@ def audit(study, timed):
     return np.array([result.variance_inflation])
 
 
+def several_batches(study, timed):
+    adata = with_pca(study)
+    adata.obs["lane"] = np.arange(adata.n_obs) // 2 % 3
+    with timed:
+        results = ep.tl.batch_tests(adata, ["batch", "lane"], phenotype="group")
+    return [result.variance_share for result in results.values()]
+
+
+def qc(study, timed):
+    adata = study.adata()
+    with timed:
+        return ep.qc(adata, phenotype="group", batch="batch").variance_ratio
+
+
 OTHERS = (*WIDE, Shape(200, 12_000, batches=40))
 JOBS = [
     Job(
@@ -127,4 +141,6 @@ JOBS = [
         wide=OTHERS,
     ),
     Job("design audit", audit, wide=()),
+    Job("two batch columns", several_batches, wide=()),
+    Job("`ep.qc`", qc, wide=(*OTHERS, Shape(100, 10_000, missing=0.3))),
 ]

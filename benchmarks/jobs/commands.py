@@ -28,6 +28,11 @@ VOOM = """
 """
 CORRECT = "save(removeBatchEffect(x, obs$batch, design = model.matrix(~ group, obs)))"
 
+COMBAT = "save(sva::ComBat(x, obs$batch, model.matrix(~ group, obs)))"
+#: What every command must import, as quickly as the commands do it.
+FLOOR = "import gc, sys; gc.disable(); sys.modules.update(dask=None, xarray=None); import anndata; gc.freeze()"
+BATCH = ["--batch", "batch", "--keep", "group"]
+
 
 def magnitudes(path, column):
     """A written column without its signs, which are arbitrary for a component."""
@@ -53,6 +58,15 @@ def script(code, column):
     return {"R script": run}
 
 
+def process(*words):
+    def run(study, timed):
+        timed.command(sys.executable, *(word.format(folder=study.folder) for word in words))
+        return []
+
+    return run
+
+
+ONCE = {"shapes": [Shape(57, 2_000)], "wide": ()}
 T, FIRST = 3, 1  # the columns compared: a gene table's t, and the first component or sample
 JOBS = [
     Job("`expr-pca top`, PC1", ours("top", [], "top.tsv", "", T), script(PC1, T), target=(1, 2), wide=WIDE),
@@ -75,8 +89,17 @@ JOBS = [
     Job("`expr-pca pca`", ours("pca", [], "pca", "pc_scores.tsv", FIRST), script(PCA, FIRST), wide=WIDE),
     Job(
         "`expr-pca correct`",
-        ours("correct", ["--batch", "batch", "--keep", "group"], "corrected.tsv", "", FIRST),
+        ours("correct", BATCH, "corrected.tsv", "", FIRST),
         script(CORRECT, FIRST),
         wide=WIDE,
     ),
+    Job(
+        "`expr-pca correct`, ComBat",
+        ours("correct", [*BATCH, "--method", "combat"], "corrected.tsv", "", FIRST),
+        script(COMBAT, FIRST),
+        wide=(),
+    ),
+    Job("`expr-pca demo`", process("-m", "expr_pca", "demo", "-o", "{folder}/demo"), **ONCE),
+    Job("`expr-pca --help`", process("-m", "expr_pca", "--help"), **ONCE),
+    Job("floor: `import anndata`", process("-c", FLOOR), **ONCE),
 ]

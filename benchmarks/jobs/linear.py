@@ -96,6 +96,18 @@ def counted(study, timed):
     return counts[["down", "not_significant", "up"]]
 
 
+def against_pc1(study, timed):
+    """Ours adds the calibrated p-values, which the peer has not."""
+    adata = study.adata()
+    with timed:
+        if study.counts:
+            ep.pp.normalize(adata, group="group")
+        ep.tl.pca(adata)
+        top = ep.tl.top_table(ep.tl.ebayes(ep.tl.lm_fit(adata, "~ PC1")))
+    return top.loc[adata.var_names, "t"].abs()
+
+
+PC1 = "cbind(1, irlba({0}, 1, center = colMeans({0}), tol = 1e-9)$u)"
 FIT = "eBayes(fit <- lmFit(x, design)"
 DGE = "y <- calcNormFactors(DGEList(x[filterByExpr(x, group = obs$group), ]))"
 SPAN = "span = min(1, 0.3 + 0.7 * (50 / nrow(y))^(1 / 3))"
@@ -145,7 +157,36 @@ JOBS = [
         },
         target=8,
         shapes=USUAL_COUNTS,
-        wide=WIDE_COUNTS + WIDE_DESIGNS,
+        wide=(*WIDE_COUNTS, Shape(6, 60_000), *WIDE_DESIGNS),
+        counts=True,
+        tolerance=1e-3,
+    ),
+    Job(
+        "PCA, genes against PC1",
+        against_pc1,
+        {
+            "irlba + limma": R(
+                "irlba limma",
+                f"top <- topTable(eBayes(lmFit(x, {PC1.format('y')})), 2, Inf)",
+                "abs(top[rownames(x), 't'])",
+                "y <- t(x)",
+            )
+        },
+        tolerance=1e-4,
+    ),
+    Job(
+        "TMM, PCA, voom, genes against PC1",
+        against_pc1,
+        {
+            "edgeR + irlba + limma": R(
+                "edgeR irlba",
+                f"""{DGE}; z <- t(cpm(y, log = TRUE)); design <- {PC1.format("z")}
+                top <- topTable(eBayes(lmFit(voom(y, design, {SPAN}), design)), 2, Inf)""",
+                "abs(top[rownames(y), 't'])",
+            )
+        },
+        shapes=USUAL_COUNTS,
+        wide=[Shape(6, 60_000), *WIDE_COUNTS[1:]],
         counts=True,
         tolerance=1e-3,
     ),

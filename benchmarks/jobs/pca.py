@@ -104,6 +104,12 @@ def n_components(study, timed):
     return [count.noise_floor]
 
 
+def tables(study, timed):
+    adata = with_pca(study)
+    with timed:
+        return [len(getattr(ep.get, name)(adata)) for name in ep.get.__all__]
+
+
 def eigengenes(study, timed):
     adata = study.adata()
     with timed:
@@ -254,6 +260,7 @@ JOBS = [
         compare=relative,
         tolerance=0.1,  # a Monte Carlo estimate
     ),
+    Job("the five tables of `get`", tables, wide=()),
     Job("eigengenes", eigengenes, {"R svd": R("stats", ENTROPY, "-sum(p * log(p)) / log(length(p))", "y <- t(x)")}),
     Job(
         "projection",

@@ -11,8 +11,8 @@ from benchmarks.harness import Job
 from expr_pca.report import render
 
 plt.switch_backend("Agg")
-#: Drawing takes about as long at any size, so one usual shape is enough.
-SHAPES = {"shapes": USUAL[:1], "wide": (*WIDE, USUAL[1])}
+#: Drawing takes about as long at any size, so the most samples and the most genes are enough.
+SHAPES = {"shapes": USUAL[:1], "wide": WIDE[3:]}
 GENES = [f"g{i}" for i in range(30)]
 
 
@@ -44,7 +44,7 @@ def drawn(prepare, draw, read=lambda ax: []):
         given = prepare(study)
         with timed:
             draw(given)
-            plt.savefig(io.BytesIO(), format="png", dpi=100)
+            plt.gcf().savefig(io.BytesIO(), format="png", dpi=100)  # plt.savefig would draw it once more
         found = read(max(plt.gcf().axes, key=lambda ax: ax.bbox.width * ax.bbox.height))
         plt.close("all")
         return found
@@ -80,6 +80,11 @@ def standard_scores(ax):
     """A map of genes × samples, whatever its order and each gene's scale."""
     x = np.asarray(ax.images[0].get_array(), dtype=float)
     return np.sort((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True), axis=None)
+
+
+def bare_scatter(adata):
+    """The least that matplotlib takes for a score plot with ticks: no legend, no layout and no checks."""
+    plt.subplots()[1].scatter(*adata.obsm["X_pca"][:, :2].T)
 
 
 def report(study, timed):
@@ -124,5 +129,6 @@ ALONE = {
 JOBS = [
     *(Job(f"`pl.{name}`", ours, peers, tolerance=1e-4, **SHAPES) for name, (ours, peers) in BESIDE_SCANPY.items()),
     *(Job(f"`pl.{name}`", ours, **SHAPES) for name, ours in ALONE.items()),
+    Job("floor: a bare matplotlib scatter", drawn(with_pca, bare_scatter), shapes=USUAL[:1], wide=()),
     Job("the report's page", report, **SHAPES),
 ]
