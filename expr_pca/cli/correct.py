@@ -45,7 +45,7 @@ def correct(
       expr-pca correct matrix.tsv --samples samples.csv --batch lane --keep condition -o corrected.tsv
     """
     from expr_pca import io
-    from expr_pca.io.inputs import sidecar
+    from expr_pca.io.sidecar import sidecar
     from expr_pca.outputs.text import describe_findings
     from expr_pca.workflow.correct import LAYER, correct_source, method_options
     from expr_pca.workflow.roles import Roles

@@ -36,8 +36,9 @@ def tidy(text: str) -> str:
 def tidied(texts: list[str]) -> list[str]:
     """`tidy` for a long column, which seldom needs it."""
     joined = "".join(texts)
-    is_tidy = joined.isascii() and joined.isprintable() and " " not in joined and "'" not in joined
-    return texts if is_tidy else [tidy(text) for text in texts]
+    if not (joined.isascii() and joined.isprintable()) or "'" in joined:
+        return list(map(tidy, texts))
+    return list(map(str.strip, texts)) if " " in joined else texts
 
 
 def escape(text: str) -> str:
@@ -56,6 +57,17 @@ def as_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return repr(float(value)).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+
+def as_texts(cells: pd.Series | pd.Index | np.ndarray) -> list[str]:
+    """`as_text` for a long column, which is mostly text already."""
+    values = cells.tolist()
+    return values if set(map(type, values)) == {str} else list(map(as_text, values))
+
+
+def text_index(texts: Iterable[str]) -> pd.Index:
+    """As Python's strings. With Arrow's, which pandas prefers, `isin` and each lookup take a hundred times as long."""
+    return pd.Index(texts, dtype=object)
 
 
 def is_number(text: str) -> bool:

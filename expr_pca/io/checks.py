@@ -10,7 +10,7 @@ import pandas as pd
 
 from expr_pca.core import blocks
 from expr_pca.core.types import Mask
-from expr_pca.io.cells import as_text, distinct
+from expr_pca.io.cells import as_texts, distinct, text_index
 from expr_pca.io.formats.table import numeric
 from expr_pca.io.parsed import Parsed
 from expr_pca.messages import InputError, counted, listing
@@ -55,7 +55,7 @@ def subset(parsed: Parsed, axis: int, keep: Mask) -> Parsed:
 
 def with_numbers(parsed: Parsed, where: str) -> Parsed:
     """With text ids, and with numbers in a matrix that held objects."""
-    obs, var = (frame.set_axis(_text_index(frame.index)) for frame in (parsed.obs, parsed.var))
+    obs, var = (frame.set_axis(text_index(as_texts(frame.index))) for frame in (parsed.obs, parsed.var))
     if 0 in parsed.x.shape:
         raise InputError(f"{where} holds no values: its matrix is {parsed.x.shape[1]} × {parsed.x.shape[0]}.")
     x = parsed.x
@@ -64,13 +64,6 @@ def with_numbers(parsed: Parsed, where: str) -> Parsed:
             raise InputError(f"{where} holds {x.dtype} values, not measurements of expression.")
         x = numeric(pd.DataFrame(x, columns=var.index), obs.index, where)
     return replace(parsed, x=x, obs=obs, var=var)
-
-
-def _text_index(index: pd.Index) -> pd.Index:
-    """As Python strings: pandas would make them again from Arrow's for each lookup and each check for repeats."""
-    if pd.api.types.infer_dtype(index.to_numpy(), skipna=False) != "string":
-        return pd.Index([as_text(name) for name in index.tolist()], dtype=object)
-    return index.astype(object, copy=False).rename(None)
 
 
 def without_summary_rows(parsed: Parsed, notes: list[str]) -> Parsed:
@@ -140,17 +133,14 @@ def with_distinct_genes(parsed: Parsed, notes: list[str]) -> Parsed:
         f"{counted(len(renamed), 'row')} with a repeated or empty gene id ({listing(renamed.unique(), 4)}) kept apart, "
         "with '-2', '-3', ... added to repeats; column 'original_id' has the ids as they were."
     )
-    return replace(
-        parsed, var=parsed.var.assign(original_id=ids).set_axis(pd.Index(distinct(names, "-"), dtype=object))
-    )
+    return replace(parsed, var=parsed.var.assign(original_id=ids).set_axis(text_index(distinct(names, "-"))))
 
 
 def without_infinities(parsed: Parsed, notes: list[str]) -> Parsed:
     x = parsed.x
     if blocks.is_lazy(x) or x.dtype.kind != "f":
         return parsed
-    values = x.data if blocks.is_sparse(x) else x
-    if not values.size or not np.isinf([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)]).any():
+    if not np.isinf(x.data if blocks.is_sparse(x) else x).any():
         return parsed
     x = x.copy() if blocks.is_sparse(x) else x.copy(order="K")
     values = x.data if blocks.is_sparse(x) else x

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from expr_pca.io.cells import MISSING, as_text, distinct, is_number, spelling, tidy
+from expr_pca.io.cells import MISSING, as_text, as_texts, distinct, is_number, spelling, tidied, tidy
 
 _ID_LIKE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
 _DATE = re.compile(
@@ -32,13 +32,12 @@ def _typed(name: str, column: pd.Series, notes: list[str], parse: bool, decimal:
     column = column.infer_objects()
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiub":
         return column.array.copy()
-    codes, values = pd.factorize(np.array([as_text(cell) for cell in column.tolist()], dtype=object))
-    texts = [tidy(value) for value in values]
-    known = list(dict.fromkeys(text for text in texts if text not in MISSING))
+    codes, values = pd.factorize(np.array(as_texts(column), dtype=object))
+    texts = tidied(values.tolist())
+    known = [text for text in dict.fromkeys(texts) if text not in MISSING]
     meaning = (_numbers(name, known, notes, decimal) if parse else None) or _dates(name, known, notes)
-    meaning = meaning or dict(zip(known, known, strict=True))
-    cells = np.array([meaning.get(text, np.nan) for text in texts], dtype=object)[codes]
-    return pd.Series(cells, dtype=object).infer_objects().array
+    cells = [np.nan if text in MISSING else meaning[text] if meaning else text for text in texts]
+    return pd.Series(cells, dtype=object).infer_objects().array.take(codes)
 
 
 def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None) -> dict[str, object] | None:
@@ -66,9 +65,9 @@ def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None)
 
 
 def _dates(name: str, texts: list[str], notes: list[str]) -> dict[str, object] | None:
-    matches = [_DATE.fullmatch(text) for text in texts]
-    if not texts or not all(matches):
+    if not texts or not all(map(_DATE.fullmatch, texts)):
         return None
+    matches = map(_DATE.fullmatch, texts)
     parts = [(re.sub(r"[-/., ]+", " ", match[1]), match[2]) for match in matches if match]
     readings = set()
     for order in _ORDERS:

@@ -83,5 +83,5 @@ def parse_csv(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Piec
     if len(table) != n_lines:  # a stray quote may have joined rows
         return None
     (batch,) = table.combine_chunks().to_batches()
-    values = np.asarray(batch.select(range(len(numbers))).to_tensor(null_to_nan=True, row_major=True))
-    return values, [batch[name].to_pylist() for name in texts]
+    values = batch.select(numbers).to_tensor(null_to_nan=True, row_major=True) if numbers else np.empty((n_lines, 0))
+    return np.asarray(values), [batch[name].to_pylist() for name in texts]

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 
-from expr_pca.io.cells import tidied
+from expr_pca.io.cells import as_text, tidied
 from expr_pca.io.files import open_text
 from expr_pca.messages import InputError, counted
 
 #: The longest line, in characters: a million numbers in a row stay well below it.
 LINE_LIMIT = 2**26
+#: How a row that may be a comment starts.
+COMMENT_MARKS = ("#", "```", "!series_matrix_table_end")
 _TOP_ROWS = 200
 _TOP_CELLS = 2_000
 
@@ -37,6 +39,23 @@ class Place:
 
     def at(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line:,}"
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    """A rectangle of cells as a workbook holds them: numbers, dates and text."""
+
+    cells: list[list[Any]]
+    first_line: int
+
+    def rows(self) -> Iterator[Row]:
+        """As text, without the blank ones."""
+        rows = (Row(line, list(map(as_text, cells))) for line, cells in enumerate(self.cells, self.first_line))
+        return (row for row in rows if any(map(str.strip, row.cells)))
+
+    def part(self, line: int, n_lines: int) -> "Worksheet":
+        start = line - self.first_line
+        return Worksheet(self.cells[start : start + n_lines], line)
 
 
 def lines(stream: TextIO, place: Place) -> Iterator[str]:
@@ -101,7 +120,9 @@ class Block(NamedTuple):
 
 
 def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator[Block]:
-    """The rest of a stream, about `size` characters at a time."""
+    """A stream from `first_line` on, about `size` characters at a time."""
+    for _ in islice(lines(stream, place), first_line - 1):
+        pass
     while text := stream.read(size):
         text += next(lines(stream, place), "")
         if '"' in text and text.count('"') % 2:  # a quoted line break; a lone quote is just text
@@ -149,7 +170,7 @@ def from_header(rows: list[Row], place: Place) -> list[Row]:
 
 
 def is_comment(row: Row) -> bool:
-    return row.cells[0].startswith(("#", "```", "!series_matrix_table_end")) and (
+    return row.cells[0].startswith(COMMENT_MARKS) and (
         _filled(row) == 1 or row.cells[0].startswith(("# ", "##")) or (row.cells[0] == "#" and _is_words(row))
     )
 
@@ -188,12 +209,17 @@ def _extent(cells: list[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
+def sheet_header(rows: Iterable[Row], place: Place) -> tuple[list[str], int]:
+    """The names of a table of text, which may be empty or repeated, and the line on which its rows begin."""
+    first, *start = from_header([Row(line, tidied(cells)) for line, cells in islice(rows, _TOP_ROWS)], place)
+    return full_header(first.cells, start), start[0].line if start else first.line + 1
+
+
 def text_table(rows: Iterable[Row], place: Place) -> pd.DataFrame:
-    """A small table with a header, as tidy text. Names may be empty or repeated."""
+    """A table with a header, as tidy text."""
     rows = [Row(line, tidied(cells)) for line, cells in rows]
-    first, *start = from_header(rows[:_TOP_ROWS], place)
-    names = full_header(first.cells, start)
-    body = [row for row in rows if row.line > first.line and not is_comment(row)]
+    names, first_line = sheet_header(rows, place)
+    body = [row for row in rows if row.line >= first_line and not is_comment(row)]
     # People leave the last cells of a row out when they are empty, but a short last row is a file cut short.
     padded = [Row(line, cells + [""] * (len(names) - len(cells))) for line, cells in body]
     if body and all(len(row.cells) >= len(names) for row in body[:-1]):

@@ -1,16 +1,13 @@
 """The files that an AnnData was read from."""
 
 import hashlib
-import json
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from anndata import AnnData
 
-from expr_pca.messages import InputError
 from expr_pca.study import slots
-from expr_pca.study.corrected import Origin
 
 #: A larger file gets no checksum: hashing it would take about as long as analysing it.
 CHECKSUM_BYTES = 10**9
@@ -57,24 +54,3 @@ def _hashed(entry: dict[str, Any]) -> dict[str, Any]:
         with path.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
     return {"path": entry["path"], "absolute": entry["absolute"], "sha256": digest}
-
-
-def sidecar(path: Path) -> Path:
-    """The file beside a corrected table that says how it was made."""
-    return path.with_name(path.name + ".correction.json")
-
-
-def read_sidecar(path: Path) -> tuple[Path, Origin] | None:
-    """How a table was corrected, if it was. It may have been compressed or unpacked since."""
-    earlier = [path.with_suffix("") if path.suffix == ".gz" else path.with_name(path.name + ".gz")]
-    found = next((file for table in (path, *earlier) if (file := sidecar(table)).is_file()), None)
-    if found is None or (found != sidecar(path) and earlier[0].exists()):
-        return None
-    problem = f"{found} should say how {path.name} was corrected, but is damaged. Write the corrected table again."
-    try:
-        made = json.loads(found.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(problem) from error
-    if not isinstance(made, dict) or not isinstance(made.get("method"), str):
-        raise InputError(problem)
-    return found, made

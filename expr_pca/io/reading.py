@@ -16,26 +16,26 @@ from expr_pca.io.ids import match
 from expr_pca.io.orientation import oriented
 from expr_pca.io.parsed import Parsed, Request
 from expr_pca.io.sheet import Key, Sheet, find_key, joined
+from expr_pca.io.sidecar import read_sidecar
+from expr_pca.io.staging import FilePath
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
 from expr_pca.study.columns import Columns, names
 from expr_pca.study.corrected import describe, set_origin
 
-_FilePath = str | os.PathLike[str]
-
 
 def read(
-    source: _FilePath | pd.DataFrame | AnnData,
-    samples: _FilePath | pd.DataFrame | None = None,
+    source: FilePath | pd.DataFrame | AnnData,
+    samples: FilePath | pd.DataFrame | None = None,
     *,
     genes: Literal["auto", "rows", "columns"] = "auto",
-    annotation: _FilePath | pd.DataFrame | None = None,
+    annotation: FilePath | pd.DataFrame | None = None,
     exclude: str | Iterable[str] | None = None,
     columns: Columns = None,
     sample_id: str | None = None,
     layer: str | None = None,
     select: str | None = None,
-    tx2gene: _FilePath | pd.DataFrame | None = None,
+    tx2gene: FilePath | pd.DataFrame | None = None,
     strand: Literal["auto", "unstranded", "forward", "reverse"] = "auto",
     decimal: Literal[".", ","] | None = None,
     lazy: Literal["auto"] | bool = "auto",
@@ -89,7 +89,7 @@ def read(
 
     parsed = checks.with_numbers(sources.read_matrix(source, request), where)
     _check_used(parsed, request, where)
-    correction = inputs.read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
+    correction = read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = [] if samples is None else sources.read_sheets(samples, request, "sample sheet")
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
     parsed = checks.without_summary_rows(parsed, notes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from expr_pca.io.cells import as_text, distinct, tidy
+from expr_pca.io.cells import as_text, as_texts, distinct, text_index, tidied, tidy
 from expr_pca.io.column_types import typed
 from expr_pca.io.ids import Match, match
 from expr_pca.io.layout import is_row_numbers, is_unnamed
@@ -37,7 +37,7 @@ class Sheet:
         return cls(name, table.set_axis(names, axis=1), parse)
 
     def texts(self, column: str) -> list[str]:
-        return [tidy(as_text(cell)) for cell in self.table[column].tolist()]
+        return tidied(as_texts(self.table[column]))
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,14 @@ def joined(
             f"{counted(len(renamed), 'sample id')} matched to the sheet's {label} in another spelling: "
             f"{renamed[0]!r} is {pairs[renamed[0]]!r}."
         )
-    table = sheet.table.set_axis(pd.Index(sheet.texts(key.column), dtype=object))
+    table = sheet.table.set_axis(text_index(sheet.texts(key.column)))
     if extra := list(dict.fromkeys(table.index[~table.index.isin(key.match.pairs.values())])):
         notes.append(f"The sheet has {counted(len(extra), 'sample')} that the matrix lacks: {listing(extra)}.")
     table = table[table.index.isin(pairs.values())]
     empty = [name for name in table if re.fullmatch(r"(_\d+)?", name) and not any(map(as_text, table[name]))]
     counter = [name for name in table.columns[:1] if is_unnamed(name) and is_row_numbers(sheet.texts(name))]
     columns = typed(table.drop(columns=[key.column, *empty, *counter]), notes, parse=sheet.parse, decimal=decimal)
-    columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(pd.Index(ids, dtype=object))
+    columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(text_index(ids))
     if (renamed or key.column in in_use) and key.column and key.column not in columns:
         columns.insert(0, key.column, list(pairs.values()))
     return columns

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.io import files, grid
+from expr_pca.io import files, grid, values
 from expr_pca.io.formats import anndata_files, gct, geo, per_sample, r_data, table, workbook
 from expr_pca.io.parsed import Parsed, Request, TableSource
 from expr_pca.io.sheet import Sheet
@@ -91,10 +91,9 @@ def read_sheets(source: TableSource, request: Request, what: str) -> list[Sheet]
 def _sheets_in(path: Path, what: str) -> list[Sheet]:
     match _format(path):
         case "text":
-            rows = grid.text_rows(path, grid.delimiter_of(path))
-            return [Sheet.of(str(path), grid.text_table(rows, grid.Place(str(path))))]
+            return [Sheet.of(str(path), values.read_sheet(path))]
         case "workbook":
-            places = {workbook.place_of(path, name): rows for name, rows in workbook.sheets(path).items()}
+            places = {workbook.place_of(path, name): sheet.rows() for name, sheet in workbook.sheets(path).items()}
             return [Sheet.of(str(place), grid.text_table(rows, place)) for place, rows in places.items()]
         case "geo":
             return [Sheet.of(str(path), geo.samples(path))]

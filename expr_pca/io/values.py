@@ -12,16 +12,18 @@ import pandas as pd
 from expr_pca.core import parallel
 from expr_pca.core.types import Floats
 from expr_pca.io import grid
-from expr_pca.io.cells import NotANumberError, is_number, tidied, tidy
+from expr_pca.io.cells import NotANumberError, Spelling, as_texts, is_number, text_index, tidied, tidy
 from expr_pca.io.columnar import Piece, parse_csv, parse_plain
 from expr_pca.io.files import check_fits, open_text
-from expr_pca.io.grid import Place, Row
+from expr_pca.io.grid import Place, Row, Worksheet
 from expr_pca.io.layout import Layout
 from expr_pca.io.parsed import Parsed
 from expr_pca.messages import InputError
 
 #: Characters parsed at a time. A wide table takes more, since each column has a cost in each block.
 BLOCK_SIZE = 2**20
+#: A shorter sheet is read row by row.
+LONG_SHEET_BYTES = 2**15
 
 
 def read_text(path: Path, layout: Layout, delimiter: str, format: str) -> Parsed:
@@ -29,8 +31,6 @@ def read_text(path: Path, layout: Layout, delimiter: str, format: str) -> Parsed
     size = min(max(BLOCK_SIZE, len(layout.names) * BLOCK_SIZE // 2**10), 8 * BLOCK_SIZE)
     n_blocks = 4 * path.stat().st_size // size + 1
     with open_text(path) as stream, parallel.threads(n_blocks) as ordered_map:
-        for _ in islice(grid.lines(stream, place), layout.first_line - 1):
-            pass
         blocks = grid.blocks(stream, place, layout.first_line, size)
         first = list(islice(blocks, 1))
         # The file's size foretells the matrix's, or at least part of it if the file is packed.
@@ -41,22 +41,67 @@ def read_text(path: Path, layout: Layout, delimiter: str, format: str) -> Parsed
         return _joined(pieces, n_rows + n_rows // 4, layout, place, format)
 
 
-def read_rows(rows: Iterable[Row], layout: Layout, place: Place, format: str) -> Parsed:
-    body = (row for row in rows if row.line >= layout.first_line)
-    return _joined(iter([_parse_rows(body, layout, place)]), 0, layout, place, format)
+def read_worksheet(sheet: Worksheet, layout: Layout, place: Place) -> Parsed:
+    step = max(BLOCK_SIZE // 16 // len(layout.names), 1)
+    runs = (sheet.part(line, step) for line in range(layout.first_line, sheet.first_line + len(sheet.cells), step))
+    pieces = (_clean(_typed_piece(run, layout)) or _parse_rows(_spelled(run, layout), layout, place) for run in runs)
+    return _joined(pieces, len(sheet.cells), layout, place, "workbook")
+
+
+def read_sheet(path: Path) -> pd.DataFrame:
+    """A table with a header, as tidy text. One of genes or transcripts is long, and nearly always clean."""
+    place, delimiter = Place(str(path)), grid.delimiter_of(path)
+    if path.stat().st_size > LONG_SHEET_BYTES and delimiter != " ":
+        names, first_line = grid.sheet_header(grid.text_rows(path, delimiter), place)
+        layout = Layout(names, first_line, None, list(range(len(names))), [], Spelling(), [])
+        with open_text(path) as stream:
+            pieces = [
+                None if b' "' in block.data else _clean(parse_csv(block.data, block.n_lines, layout, delimiter))
+                for block in grid.blocks(stream, place, layout.first_line, 8 * BLOCK_SIZE)
+            ]
+        if pieces and all(pieces):
+            columns = zip(*(piece[1] for piece in pieces if piece), strict=True)
+            return pd.DataFrame(np.array([list(chain(*parts)) for parts in columns], object).T, None, names, object)
+    return grid.text_table(grid.text_rows(path, delimiter), place)
 
 
 def _parse_block(layout: Layout, delimiter: str, place: Place, block: grid.Block) -> Piece:
-    for parse in (parse_plain, parse_csv) if layout.spelling.decimal == "." else (parse_csv,):
-        if piece := parse(block.data, block.n_lines, layout, delimiter):
-            texts = [tidied(column) for column in piece[1]]
-            first = texts[0] if texts else []
-            has_comments = b"#" in block.data and any(cell.startswith("#") for cell in first)
-            if all(first) and not has_comments:  # a row without an id may be blank
-                return piece[0], texts
-            break
-    rows = grid.split(io.StringIO(block.data.decode()), delimiter, place, block.first_line)
-    return _parse_rows(rows, layout, place)
+    given = block.data, block.n_lines, layout, delimiter
+    piece = (parse_plain(*given) if layout.spelling.decimal == "." else None) or parse_csv(*given)
+    if clean := _clean(piece):
+        return clean
+    return _parse_rows(grid.split(io.StringIO(block.data.decode()), delimiter, place, block.first_line), layout, place)
+
+
+def _typed_piece(run: Worksheet, layout: Layout) -> Piece | None:
+    """Rows of a workbook that hold their values as numbers already."""
+    cells = np.array(run.cells, dtype=object)
+    numbers = cells[:, layout.numbers]
+    numbers[numbers == ""] = np.nan
+    if not set(map(type, numbers.flat)) <= {float, int} or (cells[:, len(layout.names) :] != "").any():
+        return None
+    texts = [as_texts(cells[:, i]) for i in layout.texts]
+    return (numbers.astype(np.float64), texts) if texts else None
+
+
+def _spelled(run: Worksheet, layout: Layout) -> Iterator[Row]:
+    """The rows as text, with the cells that hold numbers in the spelling of those that hold text."""
+    for row in run.rows():
+        held = run.cells[row.line - run.first_line]
+        for i in layout.numbers:
+            if isinstance(held[i], float):
+                row.cells[i] = row.cells[i].replace(".", layout.spelling.decimal)
+        yield row
+
+
+def _clean(piece: Piece | None) -> Piece | None:
+    """The piece with its text tidied, unless a row may be blank or a comment."""
+    if piece is None:
+        return None
+    texts = [tidied(column) for column in piece[1]]
+    first = texts[0] if texts else []
+    starts = "\n".join(["", *first])
+    return (piece[0], texts) if all(first) and not any(f"\n{mark}" in starts for mark in grid.COMMENT_MARKS) else None
 
 
 def _parse_rows(rows: Iterable[Row], layout: Layout, place: Place) -> Piece:
@@ -95,11 +140,11 @@ def _joined(pieces: Iterator[Piece], room: int, layout: Layout, place: Place, fo
             column += more
     x.resize((n_rows, x.shape[1]), refcheck=False)
     ids = [str(i + 1) for i in range(len(x))] if layout.ids is None else texts[layout.ids]
-    var = pd.DataFrame({i: texts[i] for i in layout.annotation}, index=pd.Index(ids, dtype=object), dtype=object)
-    var.columns = pd.Index([layout.names[i] for i in layout.annotation], dtype=object)
+    var = pd.DataFrame({i: texts[i] for i in layout.annotation}, index=text_index(ids), dtype=object)
+    var.columns = text_index([layout.names[i] for i in layout.annotation])
     obs = pd.DataFrame(
         [[row.cells[i] for row in layout.labels] for i in layout.numbers],
-        index=pd.Index([layout.names[i] for i in layout.numbers], dtype=object),
+        index=text_index([layout.names[i] for i in layout.numbers]),
         columns=[row.cells[layout.ids or 0] or f"{place.unit}_{row.line}" for row in layout.labels],
         dtype=object,
     )

@@ -16,7 +16,7 @@ from anndata import AnnData
 from expr_pca.core import parallel
 from expr_pca.core.blocks import is_lazy, is_sparse
 from expr_pca.core.types import Matrix
-from expr_pca.io.cells import as_text, distinct
+from expr_pca.io.cells import as_text, as_texts, distinct, text_index
 from expr_pca.io.formats.anndata_files import MAPPINGS, STORED_AS, mapping
 from expr_pca.io.inputs import input_paths, shareable
 from expr_pca.io.staging import FilePath, as_path, check_outputs, staged
@@ -77,7 +77,7 @@ def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
         return safe
 
     def table(frame: pd.DataFrame) -> pd.DataFrame:
-        index = pd.Index([as_text(name) for name in frame.index.tolist()], dtype=object)
+        index = text_index(as_texts(frame.index))
         columns = {name: _column(frame.iloc[:, i], index) for i, name in enumerate(keys(frame.columns))}
         return pd.DataFrame(columns, index=index)
 
@@ -109,7 +109,7 @@ def _column(column: pd.Series, index: pd.Index) -> pd.Series:
         levels = column.cat.categories
         if levels.dtype.kind in "fiub":
             return column
-        texts = pd.Index(distinct(map(as_text, levels.tolist())), dtype=object)
+        texts = text_index(distinct(map(as_text, levels.tolist())))
         return pd.Series(pd.Categorical.from_codes(column.cat.codes, texts, ordered=column.cat.ordered), index=index)
     if column.dtype.kind == "f":
         return column.astype(np.float64) if not isinstance(column.dtype, np.dtype) else column
@@ -118,7 +118,7 @@ def _column(column: pd.Series, index: pd.Index) -> pd.Series:
     cells = pd.Series([as_text(cell).replace("\0", "") for cell in column.tolist()], index=index, dtype=object)
     if not column.hasnans:
         return cells
-    levels = pd.Index(sorted(set(cells[column.notna()]), key=str.casefold), dtype=object)
+    levels = text_index(sorted(set(cells[column.notna()]), key=str.casefold))
     return pd.Series(pd.Categorical.from_codes(levels.get_indexer(cells), levels), index=index)
 
 

@@ -1,49 +1,34 @@
-"""Write tables and matrices as text or workbooks in which every name stays text."""
+"""Write tables and matrices in the format that their file's name asks for."""
 
-import bz2
-import csv
-import gzip
-import io
-import json
-import lzma
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
-from functools import partial
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 from anndata import AnnData
 
-from expr_pca.core import parallel
 from expr_pca.core.blocks import dense, is_lazy
 from expr_pca.core.types import Matrix
-from expr_pca.io.cells import as_text, escape
-from expr_pca.io.inputs import input_paths, sidecar
+from expr_pca.io.cells import as_text, as_texts
+from expr_pca.io.inputs import input_paths
+from expr_pca.io.sidecar import sidecar, write_sidecar
 from expr_pca.io.staging import FilePath, as_path, check_outputs, staged
-from expr_pca.messages import InputError, counted, listing, log
+from expr_pca.io.write_text import PACKERS, Rows, write_text
+from expr_pca.messages import InputError
 from expr_pca.study import slots
 from expr_pca.study.corrected import origin, set_origin
 from expr_pca.study.matrix import matrix
 
 _DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
-_PACKERS: dict[str, Callable[..., Any]] = {
-    ".gz": partial(gzip.GzipFile, compresslevel=4, mtime=0),  # no time stamp: equal tables give equal files
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
-_WORKSHEET = (1_048_576, 16_384)
-_PIECE_CELLS = 2**19
-_LAZY_PIECE_CELLS = 2**24
+#: Cells turned into text at a time, which then stays in the processor's cache; and cells read at a time.
+_PIECE_CELLS, _SLAB_CELLS, _LAZY_SLAB_CELLS = 2**14, 2**19, 2**24
 
 
 def check_format(path: FilePath, *, matrix: bool = False) -> str:
     """The extension that decides how a table, or a matrix, is written to this path."""
     path = as_path(path)
-    is_packed = path.suffix.lower() in _PACKERS
+    is_packed = path.suffix.lower() in PACKERS
     suffix = (path.with_suffix("") if is_packed else path).suffix.lower()
     others = [".xlsx", ".h5ad", ".zarr"] if matrix else [".xlsx"]
     if suffix not in _DELIMITERS and (is_packed or suffix not in others):
@@ -71,11 +56,9 @@ def write_table(table: pd.DataFrame, path: FilePath, *, index: bool = True) -> l
     levels = range(table.index.nlevels if index else 0)
     names = [*(table.index.names[i] or "id" for i in levels), *table.columns]
     columns = [*(table.index.get_level_values(i) for i in levels), *(column for _, column in table.items())]
-    whole = pa.table([_array(column) for column in columns], names=[as_text(name) for name in names])
-    step = max(_PIECE_CELLS // max(len(names), 1), 1)
     with staged(path.parent) as scratch:
-        pieces = (whole.slice(start, step) for start in range(0, len(whole), step))
-        return _write(scratch / path.name, whole.column_names, pieces, len(whole))
+        pieces = _in_pieces(_side_by_side(map(_column, columns)), len(names))
+        return _write(scratch / path.name, [as_text(name) for name in names], pieces, len(table))
 
 
 def write_matrix(adata: AnnData, path: FilePath, *, layer: str | None = None) -> None:
@@ -99,92 +82,49 @@ def write_matrix(adata: AnnData, path: FilePath, *, layer: str | None = None) ->
         names = ["gene", *adata.obs_names]
         _write(scratch / path.name, names, _by_genes(x, adata.var_names), adata.n_vars)
         if made is not None:
-            sidecar(scratch / path.name).write_text(json.dumps(made, indent=2) + "\n", encoding="utf-8")
+            write_sidecar(scratch / path.name, made)
     if made is None:
         sidecar(path).unlink(missing_ok=True)  # it described the table that this one replaces
 
 
-def _by_genes(x: Matrix, genes: pd.Index) -> Iterator[pa.Table]:
-    step = max((_LAZY_PIECE_CELLS if is_lazy(x) else _PIECE_CELLS) // x.shape[0], 256)
+def _by_genes(x: Matrix, genes: pd.Index) -> Iterator[Rows]:
+    step = max((_LAZY_SLAB_CELLS if is_lazy(x) else _SLAB_CELLS) // x.shape[0], 256)
     for start in range(0, len(genes), step):
-        block = x[:, start : start + step]
-        values = np.ascontiguousarray(block if isinstance(block, np.ndarray) else dense(block))  # a row a sample
-        columns = [_array(genes[start : start + step]), *(pa.array(row, from_pandas=True) for row in values)]
-        yield pa.table(columns, names=[""] * len(columns))
+        slab = x[:, start : start + step]
+        values = slab if isinstance(slab, np.ndarray) else dense(slab)
+        yield from _in_pieces([as_texts(genes[start : start + step]), values.T], x.shape[0])
 
 
-def _array(column: pd.Series | pd.Index) -> pa.Array:
+def _column(column: pd.Series | pd.Index) -> list[str] | np.ndarray:
     column = column.infer_objects()
-    if column.dtype.kind in "fiub":
-        return pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array, from_pandas=True)
-    return pa.array([as_text(cell) for cell in column.tolist()], type=pa.string())
+    if column.dtype.kind not in "fiub":
+        return as_texts(column)
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy()
+    if column.dtype.kind == "f":
+        return column.to_numpy(float, na_value=np.nan)
+    return column.to_numpy(object, na_value=None)
 
 
-def _write(path: Path, names: list[str], pieces: Iterable[pa.Table], n_rows: int) -> list[str]:
-    suffix = check_format(path)
-    if suffix == ".xlsx":
-        _write_workbook(path, names, pieces, n_rows)
-        return []
-    delimiter = _DELIMITERS[suffix]
-    escaped = [name for name in names if escape(name) != name]
-    header = io.StringIO()
-    csv.writer(header, delimiter=delimiter).writerow(map(escape, names))
-    with (
-        _PACKERS.get(path.suffix.lower(), open)(path, "wb") as file,
-        parallel.threads(n_rows * len(names) // _PIECE_CELLS + 1) as ordered_map,
-    ):
-        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-        for text, changed in ordered_map(partial(_as_text, delimiter), pieces):
-            file.write(text)
-            escaped += changed
-    if escaped := list(dict.fromkeys(escaped)):
-        log.info(
-            "In %s, %s that a spreadsheet would run as a formula got a ' in front: %s.",
-            *(path.name, counted(len(escaped), "name"), listing(escaped)),
-        )
-    return escaped
+def _side_by_side(columns: Iterable[list[str] | np.ndarray]) -> Rows:
+    """With each run of numeric columns of one type as one array."""
+    parts: Rows = []
+    for dtype, run in groupby(columns, lambda column: str(getattr(column, "dtype", ""))):
+        alike = list(run)
+        parts += [np.array(alike).T] if dtype else alike
+    return parts
 
 
-def _as_text(delimiter: str, piece: pa.Table) -> tuple[memoryview, list[str]]:
-    escaped: list[str] = []
-    needs_quotes = False
-    for i in [i for i, kind in enumerate(piece.schema.types) if kind == pa.string()]:
-        texts = piece.column(i).to_pylist()
-        joined = "".join(texts)
-        needs_quotes = needs_quotes or any(char in joined for char in f'{delimiter}"\n\r')
-        if changed := [text for text in texts if text[:1] in "=+-@'\t\r" and escape(text) != text]:
-            escaped += changed
-            piece = piece.set_column(i, "", pa.array(map(escape, texts), type=pa.string()))
-    sink = pa.BufferOutputStream()
-    quoting = "needed" if needs_quotes else "none"  # "needed" quotes all text
-    pyarrow.csv.write_csv(
-        piece, sink, pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
-    )
-    return memoryview(sink.getvalue()), escaped
+def _in_pieces(parts: Rows, width: int) -> Iterator[Rows]:
+    step = max(_PIECE_CELLS // max(width, 1), 8)
+    for start in range(0, len(parts[0]) if parts else 0, step):
+        yield [part[start : start + step] for part in parts]
 
 
-def _kept(text: str) -> str:
-    """A workbook's text needs no escape, but `read` would take a quote of its own for one."""
-    return escape(text) if text.startswith("'") else text
+def _write(path: Path, names: list[str], pieces: Iterable[Rows], n_rows: int) -> list[str]:
+    if delimiter := _DELIMITERS.get(check_format(path)):
+        return write_text(path, names, pieces, delimiter)
+    from expr_pca.io.write_workbook import write_workbook
 
-
-def _write_workbook(path: Path, names: list[str], pieces: Iterable[pa.Table], n_rows: int) -> None:
-    import xlsxwriter
-
-    if n_rows >= _WORKSHEET[0] or len(names) > _WORKSHEET[1]:
-        raise InputError(f"{n_rows:,} rows × {len(names):,} columns do not fit in {path.name}. Write .tsv instead.")
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
-        book.set_properties({"created": datetime(2000, 1, 1)})  # equal tables give equal files
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        sheet.freeze_panes(1, 1)
-        sheet.set_column(0, 0, 20)
-        for j, name in enumerate(names):
-            sheet.write_string(0, j, _kept(name), bold)
-        rows = (row for piece in pieces for row in zip(*(column.to_pylist() for column in piece.columns), strict=True))
-        for i, row in enumerate(rows, 1):
-            for j, cell in enumerate(row):
-                if isinstance(cell, str) or cell in (np.inf, -np.inf):
-                    if cell != "":
-                        sheet.write_string(i, j, _kept(str(cell)))  # never a formula or a link
-                elif cell is not None:
-                    sheet.write(i, j, cell)
+    write_workbook(path, names, pieces, n_rows)
+    return []

@@ -70,6 +70,26 @@ def test_table(suffix, tmp_path):
     assert paths[0].read_bytes() == paths[1].read_bytes()
 
 
+def test_every_type_of_column_as_text(tmp_path):
+    columns = {
+        "real": [5.0, 10.05, -0.0],
+        "odd": [np.nan, -np.inf, np.inf],
+        "single": np.float32([0.1, 2, np.nan]),
+        "swapped": np.array([1.5, 2, 3], ">f8"),
+        "text": ["null", 'a,"b"', "1.0"],
+        "whole": pd.array([2**60 + 1, None, -3], "Int64"),
+        "flag": pd.array([True, None, False], "boolean"),
+        "gappy": pd.array([None, 0.5, 1e-300], "Float64"),
+    }
+    ep.io.write_table(pd.DataFrame(columns), tmp_path / "t.csv", index=False)
+    assert (tmp_path / "t.csv").read_text().splitlines() == [
+        ",".join(columns),
+        "5,,0.1,1.5,null,1152921504606846977,true,",
+        '10.05,-inf,2,2,"a,""b""",,,0.5',
+        "-0,inf,,3,1.0,-3,false,1e-300",
+    ]
+
+
 def test_table_without_rows_or_index(tmp_path):
     ep.io.write_table(pd.DataFrame({"a": [], "b": []}), tmp_path / "t.tsv", index=False)
     assert (tmp_path / "t.tsv").read_text() == "a\tb\n"

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from expr_pca.io.cells import as_text
+from expr_pca.io.cells import as_text, as_texts, text_index
 from expr_pca.io.files import check_fits, damaged, open_bytes
 from expr_pca.io.formats.r_objects import RValue
 from expr_pca.io.formats.table import read_frame
@@ -102,7 +102,7 @@ def _matrix(value: RValue) -> Parsed:
         return replace(read_frame(value.frame(), Request()), format=_FORMAT)
     x, *names = value.matrix()
     obs, var = (
-        pd.DataFrame(index=pd.Index(ids or [str(i + 1) for i in range(size)], dtype=object))
+        pd.DataFrame(index=text_index(ids or [str(i + 1) for i in range(size)]))
         for ids, size in zip(names, x.shape, strict=True)
     )
     return Parsed(_FORMAT, x, obs, var)
@@ -145,7 +145,7 @@ def _experiment(value: RValue, assays: dict[str, RValue], where: str, request: R
         gene_ids = ids.strings() if ids else []
     obs, var = _described(parsed.obs, samples), _described(parsed.var, genes)
     if gene_ids:
-        var = var.set_axis(pd.Index(gene_ids, dtype=object))
+        var = var.set_axis(text_index(gene_ids))
     if kind == "DGEList":  # pp.normalize computes them afresh; they are not covariates
         obs = obs.drop(columns=["lib.size", "norm.factors"], errors="ignore")
     return replace(parsed, obs=obs, var=var, oriented=True, values="counts" if kind == "DGEList" else None)
@@ -166,7 +166,7 @@ def _by_ids(frame: pd.DataFrame, ids: pd.Index) -> pd.DataFrame | None:
         return None
     keys: list[Any] = [frame.index, *(column for _, column in frame.items())]
     for key in keys[isinstance(frame.index, pd.RangeIndex) :]:
-        texts = pd.Index([as_text(cell) for cell in key.tolist()], dtype=object)
+        texts = text_index(as_texts(key))
         if texts.is_unique and texts.isin(ids).all():
             return frame.set_axis(texts).loc[ids]
     return None

@@ -1,15 +1,16 @@
 """A matrix with a header: delimited text, rows of a workbook, or a DataFrame."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from expr_pca.io import grid, values
-from expr_pca.io.cells import NotANumberError, Spelling, as_text, is_number
+from expr_pca.io.cells import NotANumberError, Spelling, as_texts, is_number, text_index
 from expr_pca.io.formats import workbook
-from expr_pca.io.grid import Place, Row
+from expr_pca.io.grid import Place, Worksheet
 from expr_pca.io.layout import Layout, is_annotation_name, is_id_name, is_text, layout_of
 from expr_pca.io.parsed import Parsed, Request, choose
 from expr_pca.messages import InputError, counted, listing
@@ -35,12 +36,13 @@ def read_workbook(path: Path, request: Request) -> Parsed:
     name = choose(likely or list(sheets), request.select, what="worksheet with data", where=path, option="select")
     if len(sheets) > 1:
         request.notes.append(f"The matrix is the worksheet {name!r} of {path.name}.")
-    rows, place = sheets[name], workbook.place_of(path, name)
-    layout = layout_of(grid.top(rows), place, "\t", request.decimal)
-    return _described(values.read_rows(rows, layout, place, "workbook"), layout, request)
+    sheet, place = sheets[name], workbook.place_of(path, name)
+    layout = layout_of(grid.top(sheet.rows()), place, "\t", request.decimal)
+    return _described(values.read_worksheet(sheet, layout, place), layout, request)
 
 
-def _is_mostly_numbers(rows: list[Row]) -> bool:
+def _is_mostly_numbers(sheet: Worksheet) -> bool:
+    rows = list(islice(sheet.rows(), 400))
     last = rows[len(rows) // 2 :][:20]
     n_numbers = sum(is_number(cell) for row in last for cell in row.cells)
     return n_numbers >= 2 * len(last) and 2 * n_numbers > sum(bool(cell) for row in last for cell in row.cells)
@@ -77,7 +79,7 @@ def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame
         for i, dtype in enumerate(frame.dtypes)
         if is_annotation_name(names[i])
         or names[i] == "Unnamed: 0"
-        or (dtype.kind not in "fiu" and is_text(_texts(frame.iloc[:200, i])))
+        or (dtype.kind not in "fiu" and is_text(as_texts(frame.iloc[:200, i])))
     ]
     numbers = sorted(set(range(len(names))) - set(texts))
     if not numbers:
@@ -85,7 +87,7 @@ def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame
     if _counts_rows(frame.index):
         keys = [i for i in texts if is_id_name(names[i]) or frame.dtypes.iloc[i].kind not in "fiu" or i == 0]
         for ids in sorted(keys, key=lambda i: not is_id_name(names[i]) and names[i] != "Unnamed: 0")[:1]:
-            var.index = pd.Index(_texts(frame.iloc[:, ids]), dtype=object)
+            var.index = text_index(as_texts(frame.iloc[:, ids]))
             texts.remove(ids)
     var = pd.concat([var, frame.iloc[:, texts].set_axis(var.index)], axis=1) if texts else var
     body = frame if len(numbers) == len(names) else frame.iloc[:, numbers]
@@ -107,7 +109,7 @@ def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> np.ndarray:
     for j, (name, column) in enumerate(frame.infer_objects().items()):
         try:
             is_real = column.dtype.kind in "fiu"
-            x[:, j] = column.to_numpy(np.float64, na_value=np.nan) if is_real else Spelling().numbers(_texts(column))
+            x[:, j] = column.to_numpy(np.float64, na_value=np.nan) if is_real else Spelling().numbers(as_texts(column))
         except NotANumberError as error:
             raise InputError(f"{place}, row {rows[error.position]!r}, column {name!r}: {error}") from None
     return x
@@ -116,12 +118,8 @@ def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> np.ndarray:
 def _from_index(index: pd.Index) -> pd.DataFrame:
     """The ids of an axis. Of several levels, the one with the most values holds them and the rest are annotation."""
     if not isinstance(index, pd.MultiIndex):
-        return pd.DataFrame(index=pd.Index(_texts(index), dtype=object))
+        return pd.DataFrame(index=text_index(as_texts(index)))
     levels = index.to_frame(index=False, allow_duplicates=True)
     key = int(np.argmax(levels.nunique()))
     others = levels.iloc[:, [i for i in range(index.nlevels) if i != key]]
-    return others.set_axis(pd.Index(_texts(levels.iloc[:, key]), dtype=object))
-
-
-def _texts(cells: pd.Series | pd.Index) -> list[str]:
-    return [as_text(cell) for cell in cells.tolist()]
+    return others.set_axis(text_index(as_texts(levels.iloc[:, key])))

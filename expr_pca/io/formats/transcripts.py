@@ -5,13 +5,13 @@ import pandas as pd
 
 from expr_pca.core.types import Floats
 from expr_pca.io.annotation import unversioned
-from expr_pca.io.cells import MISSING, as_text
+from expr_pca.io.cells import MISSING, as_texts
 from expr_pca.messages import InputError, counted, listing
 
 
 def genes_in_names(ids: pd.Index) -> pd.DataFrame:
     """GENCODE joins a transcript's id, its gene's id and more with bars: split off the id, the gene and its symbol."""
-    fields = [name.split("|") for name in ids]
+    fields = [name.split("|") for name in ids.tolist()]
     if min(map(len, fields)) < 8:
         return pd.DataFrame(index=ids)
     genes = {"gene_id": [row[1] for row in fields], "gene_name": [row[5] for row in fields]}
@@ -21,13 +21,13 @@ def genes_in_names(ids: pd.Index) -> pd.DataFrame:
 def genes_of(ids: pd.Index, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The gene of each transcript (NaN if it has none), and then the table's further columns."""
     # The table may have no header, so its names count as a row; a real header matches no transcript.
-    cells = pd.DataFrame([table.columns.tolist(), *table.to_numpy().tolist()]).map(as_text)
-    bare = pd.Index(unversioned([name.partition("|")[0] for name in ids]))
-    keys = {i: pd.Index(unversioned([name.partition("|")[0] for name in cells[i]])) for i in cells}
-    key = max(keys, key=lambda i: bare.isin(keys[i]).sum())
+    cells = pd.DataFrame({i: [name, *as_texts(table[name])] for i, name in enumerate(table)}, dtype=object)
+    bare, keys = _bare(ids), {i: _bare(cells[i]) for i in cells}
+    found = {i: bare.isin(keys[i]).sum() for i in cells}
+    key = max(found, key=found.__getitem__)
     has_header = keys[key][0] not in bare and not any(char.isdigit() for char in keys[key][0])
     others = [i for i in cells if i != key and cells.at[0, i]]
-    if not bare.isin(keys[key]).any() or not others:
+    if not found[key] or not others:
         raise InputError(
             f"The transcript-to-gene table should have a column of the files' transcripts ({listing(ids, 3)}) and one "
             f"of their genes, but it begins {listing(cells.iloc[-1 if len(cells) < 2 else 1])}."
@@ -36,7 +36,7 @@ def genes_of(ids: pd.Index, table: pd.DataFrame, notes: list[str]) -> pd.DataFra
         others.sort(key=lambda i: ("gene" not in cells.at[0, i].lower(), "id" not in cells.at[0, i].lower()))
     genes = cells[others[:2]].set_axis(["gene", "gene_name"][: len(others)], axis=1).set_axis(keys[key])
     genes = genes[genes.index.isin(bare) & (genes["gene"] != "")]
-    pairs = genes["gene"].reset_index().drop_duplicates().iloc[:, 0]
+    pairs = genes["gene"][genes.index.duplicated(keep=False)].reset_index().drop_duplicates().iloc[:, 0]
     if pairs.duplicated().any():
         raise InputError(
             f"The transcript-to-gene table gives several genes for {listing(pairs[pairs.duplicated()].unique(), 3)}. "
@@ -52,6 +52,10 @@ def genes_of(ids: pd.Index, table: pd.DataFrame, notes: list[str]) -> pd.DataFra
             )
         notes.append(f"{counted(len(lost), 'transcript')} with no gene in the table left out: {listing(lost, 3)}.")
     return genes
+
+
+def _bare(ids: pd.Index | pd.Series) -> pd.Index:
+    return unversioned([name.partition("|")[0] for name in ids.tolist()])
 
 
 def gene_counts(table: Floats, genes: pd.DataFrame, notes: list[str]) -> tuple[Floats, pd.DataFrame]:

@@ -6,9 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from expr_pca.io.cells import as_text
 from expr_pca.io.files import check_fits, check_unpacked, damaged, magic
-from expr_pca.io.grid import Place, Row
+from expr_pca.io.grid import Place, Worksheet
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"')
@@ -23,8 +22,8 @@ def is_workbook(path: Path) -> bool:
         return any(name.startswith("xl/") or name == "content.xml" for name in archive.namelist())
 
 
-def sheets(path: Path) -> dict[str, list[Row]]:
-    """The rows of each visible worksheet that has any."""
+def sheets(path: Path) -> dict[str, Worksheet]:
+    """Each visible worksheet that holds anything."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     # Given a stream, the library goes by the content and not by the extension.
@@ -33,25 +32,25 @@ def sheets(path: Path) -> dict[str, list[Row]]:
         book = CalamineWorkbook.from_filelike(stream)
         has_merges = not _is_open_document(path)
         found = {
-            sheet.name: _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=has_merges), has_merges)
+            sheet.name: _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=has_merges), has_merges)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
-    return {name: rows for name, rows in found.items() if rows}
+    return {name: sheet for name, sheet in found.items() if any(sheet.rows())}
 
 
 def _is_open_document(path: Path) -> bool:
     return zipfile.is_zipfile(path) and (zipfile.Path(path) / "content.xml").exists()
 
 
-def _rows(sheet: Any, has_merges: bool) -> list[Row]:
+def _cells(sheet: Any, has_merges: bool) -> Worksheet:
     top, left = sheet.start or (0, 0)
-    cells = [[as_text(cell) for cell in row] for row in sheet.to_python()]
+    cells = sheet.to_python()
     for (first, column), (last, _) in sheet.merged_cell_ranges if has_merges else []:
         if first >= top and column >= left:  # a label merged down a column holds for each of its rows
             for above, row in pairwise(cells[first - top : last - top + 1]):
                 row[column - left : column - left + 1] = above[column - left : column - left + 1]
-    return [Row(line, row) for line, row in enumerate(cells, top + 1) if any(map(str.strip, row))]
+    return Worksheet(cells, top + 1)
 
 
 def place_of(path: Path, sheet: str) -> Place:

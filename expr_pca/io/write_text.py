@@ -1,0 +1,71 @@
+"""Write a table as delimited text, in which every name stays text and every number keeps its digits."""
+
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+
+from expr_pca.io.cells import escape
+from expr_pca.messages import counted, listing, log
+
+#: Some rows of a table, from left to right: a column of text, or rows × columns of numbers (NaN or None if missing).
+Rows: TypeAlias = list[list[str] | np.ndarray]
+
+PACKERS: dict[str, Callable[..., Any]] = {
+    ".gz": partial(gzip.GzipFile, compresslevel=4, mtime=0),  # no time stamp: equal tables give equal files
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def write_text(path: Path, names: list[str], pieces: Iterable[Rows], delimiter: str) -> list[str]:
+    """Returns the names that were escaped."""
+    escaped: list[str] = []
+    with PACKERS.get(path.suffix.lower(), open)(path, "wb") as file:
+        mark = delimiter.encode()
+        file.write(mark.join(_texts(names, delimiter, escaped)) + b"\n")
+        for piece in pieces:
+            parts = (_texts(p, delimiter, escaped) if isinstance(p, list) else _numbers(p, mark) for p in piece)
+            file.write(b"\n".join([*map(mark.join, zip(*parts, strict=True)), b""]))
+    if escaped := list(dict.fromkeys(escaped)):
+        log.info(
+            "In %s, %s that a spreadsheet would run as a formula got a ' in front: %s.",
+            *(path.name, counted(len(escaped), "name"), listing(escaped)),
+        )
+    return escaped
+
+
+def _texts(texts: list[str], delimiter: str, escaped: list[str]) -> Iterator[bytes]:
+    """The cells as they are written. Those that had to be escaped are added to `escaped`."""
+
+    def has(marks: str, text: str) -> bool:
+        return any(mark in text for mark in marks)
+
+    joined, needs_quotes = "".join(texts), f'{delimiter}"\n\r'
+    if has("=+-@\t\r", joined):
+        escaped += [text for text in texts if escape(text) != text]
+        texts = list(map(escape, texts))
+    if has(needs_quotes, joined):
+        texts = ['"' + text.replace('"', '""') + '"' if has(needs_quotes, text) else text for text in texts]
+    return map(str.encode, texts)
+
+
+def _numbers(values: np.ndarray, mark: bytes) -> list[bytes]:
+    """The text of each row. orjson finds the shortest exact digits three times as fast as Arrow's CSV writer."""
+    cells = values.tolist() if values.dtype == object else np.ascontiguousarray(values, values.dtype.name)
+    text = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY)
+    if values.dtype.kind == "f" and (values == np.rint(values)).any():
+        text = text.replace(b".0,", b",").replace(b".0]", b"]")
+    if values.dtype.kind == "f" and np.isinf(values).any():  # JSON has one word for them and for NaN
+        words = [b"" if np.isnan(value) else b"%f" % value for value in values[~np.isfinite(values)]]
+        text = b"".join(chain(*zip(text.split(b"null"), [*words, b""], strict=True)))
+    if b"n" in text:
+        text = text.replace(b"null", b"")
+    return text[2:-2].replace(b",", mark).split(b"]" + mark + b"[")
