@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from expr_pca.core import parallel
-from expr_pca.core.types import Floats, Matrix
+from expr_pca.core.types import Floats, Ints, Matrix
 
 #: Cells in a tile: a few temporaries of this size stay in the processor's cache.
 TILE_CELLS = 2**17
@@ -49,6 +49,11 @@ def dense(x: Matrix) -> Floats:
     """A small matrix as a float64 array, without a copy if it is one."""
     x = x.compute() if is_lazy(x) else x
     return np.asarray(x.toarray() if is_sparse(x) else x, dtype=np.float64)
+
+
+def take_genes(x: Matrix, genes: Ints) -> Matrix:
+    """x[:, genes], by the way that is quick for its memory order."""
+    return x.take(genes, axis=1) if isinstance(x, np.ndarray) and x.flags.c_contiguous else x[:, genes]
 
 
 def per_gene(kernel: Kernel, *matrices: Matrix, whole: bool = False, cells: int = TILE_CELLS) -> Any:

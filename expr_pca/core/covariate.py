@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from expr_pca.core.groups import indicators
 from expr_pca.core.types import Floats, Ints, Mask
 
 
@@ -24,6 +25,11 @@ class Covariate:
         return self.levels is not None
 
     @property
+    def n_levels(self) -> int:
+        """0 for a numeric column."""
+        return len(self.levels or ())
+
+    @property
     def known(self) -> Mask:
         """Which samples have a value."""
         return self.values >= 0 if self.is_factor else ~np.isnan(self.values)
@@ -32,7 +38,15 @@ class Covariate:
         """Samples × df design columns: an indicator for each level but the first, or the centred number."""
         if self.levels is None:
             return (self.values - self.values.mean())[:, None]
-        return (self.values[:, None] == np.arange(1, len(self.levels))).astype(np.float64)
+        return indicators(self.values, self.n_levels, first=1)
+
+    def completed(self) -> Self:
+        """The column with its missing values as a level of their own, or as the mean."""
+        if self.known.all():
+            return self
+        if self.levels is None:
+            return replace(self, values=np.where(self.known, self.values, self.values[self.known].mean()))
+        return replace(self, values=np.where(self.known, self.values, self.n_levels), levels=(*self.levels, ""))
 
     def take(self, samples: Mask | Ints) -> Self:
         """The column for some samples, without the levels that they lack."""

@@ -8,6 +8,9 @@ Severity: TypeAlias = Literal["ok", "note", "warning", "critical"]
 #: From the mildest to the worst.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
+#: The kinds that flag single samples.
+SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from expr_pca.core import blocks
-from expr_pca.core.cluster import LINKAGES, tree
+from expr_pca.core.cluster import LINKAGES, leaves, tree
 from expr_pca.core.types import Floats, Ints
 from expr_pca.messages import InputError, listing
 from expr_pca.pl import palette
@@ -50,12 +50,11 @@ def sample_distances(
     layer
         A log-scale layer to use in place of `X`.
     """
-    from scipy.cluster.hierarchy import leaves_list
 
     one_of("linkage", linkage, LINKAGES)
     between = distances.sample_distances(adata, distance, layer)
     merges = tree(between, linkage)
-    order = leaves_list(merges)
+    order = leaves(merges)
     shown = between[np.ix_(order, order)]
     np.fill_diagonal(shown, np.nan)  # zeros would take up much of the colour scale
     label = "Euclidean distance" if distance == "euclidean" else "1 − correlation"
@@ -93,14 +92,13 @@ def top_genes(
     layer
         A log-scale layer to show in place of `X`.
     """
-    from scipy.cluster.hierarchy import leaves_list
     from scipy.spatial.distance import cdist
 
     x = expression(adata, layer)
     positions = _positions(adata, genes, whole_number("n_genes", n_genes, 1, 2000))
     z = _standard_scores(blocks.dense(x[:, positions]))
     filled = np.nan_to_num(z).T  # genes × samples
-    rows = leaves_list(tree(cdist(filled, filled), "average")) if len(positions) > 1 else np.array([0])
+    rows = leaves(tree(cdist(filled, filled), "average")) if len(positions) > 1 else np.array([0])
     colourings = _colourings(adata, color)
     # Within a group, samples go by how much they resemble the first gene's pattern.
     keys = [colouring.column.values for colouring in reversed(colourings) if colouring.column]
@@ -118,8 +116,8 @@ def _positions(adata: AnnData, genes: pd.DataFrame | Sequence[str], n_genes: int
     ids = (genes.index if isinstance(genes, pd.DataFrame) else pd.Index(np.atleast_1d(genes)))[:n_genes]
     if ids.empty:
         raise InputError("No genes were given to draw.")
-    if (absent := ~ids.isin(adata.var_names)).any():
-        raise InputError(f"The data has no gene {listing(ids[absent])}. Give ids from var_names, or a top table.")
+    if absent := [name for name in ids if name not in adata.var_names]:
+        raise InputError(f"The data has no gene {listing(absent)}. Give ids from var_names, or a top table.")
     return adata.var_names.get_indexer_for(ids)
 
 

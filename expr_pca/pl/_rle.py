@@ -5,9 +5,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from expr_pca.core.rle import rle_quantiles
 from expr_pca.pl import palette
 from expr_pca.pl.colouring import Colouring
-from expr_pca.pl.deviations import rle_quantiles
 from expr_pca.pl.drawing import axes, name_ticks
 from expr_pca.study.matrix import expression, in_memory
 

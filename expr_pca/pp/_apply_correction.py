@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from expr_pca.core.correction import linear_correction
 from expr_pca.core.correction.combat import Combat
-from expr_pca.core.correction.removal import indicators
+from expr_pca.core.groups import indicators
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns, correcting

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.blocks import Tile, per_gene, transform
+from expr_pca.core.blocks import Tile, per_gene, take_genes, transform
 from expr_pca.core.normalize import expressed, log_cpm, quantile_normalize, sample_totals, tmm
+from expr_pca.core.normalize.counts import assumed_group_size
 from expr_pca.core.normalize.unlogged import DETECTED, detected, intensity_floor
 from expr_pca.core.types import Mask, Matrix
 from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
@@ -124,7 +125,7 @@ def _to_log_scale(adata: AnnData, x: Matrix, kind: Kind, group: Columns, missing
 def _smallest_group(adata: AnnData, group: Columns) -> float:
     factors = [c for c in columns.covariates(adata, group, complete=False) if c.is_factor and c.known.any()]
     sizes = [int(np.bincount(factor.values[factor.known]).min()) for factor in factors]
-    return min(sizes, default=min(max(3, 0.05 * adata.n_obs), adata.n_obs))
+    return min(sizes, default=assumed_group_size(adata.n_obs))
 
 
 def _from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: bool) -> _Logged:
@@ -197,10 +198,7 @@ def _kept(x: Matrix, keep: Mask, enough: str) -> Matrix:
         raise InputError(
             f"No gene has {enough} in enough samples to be analysed. If it is not that kind of data, give {_CHOICES}."
         )
-    if keep.all():
-        return x
-    genes = np.flatnonzero(keep)
-    return x.take(genes, axis=1) if isinstance(x, np.ndarray) and x.flags.c_contiguous else x[:, genes]
+    return x if keep.all() else take_genes(x, np.flatnonzero(keep))
 
 
 def _store(adata: AnnData, done: _Logged, layer: str | None, *, unchanged: bool) -> None:

@@ -14,11 +14,11 @@ from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError, StudyWarning
-from expr_pca.study import columns, correcting, slots
+from expr_pca.study import columns, correcting
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_anndata, expression
 from expr_pca.study.options import whole_number
-from expr_pca.study.pca import current_pca, stored_pca
+from expr_pca.study.pca import stored_or_new
 
 #: A column that explains this much of a component beyond chance is on it, even in a study too small to prove that.
 _LARGE_SHARE = 0.3
@@ -55,7 +55,7 @@ def remove_pcs(
     """
     check_anndata(adata)
     numbers = _numbers(pcs)
-    pca = stored_pca(adata) if slots.PCA in adata.uns else current_pca(adata, None, numbers[-1])
+    pca = stored_or_new(adata, numbers[-1])
     whole_number("pcs", numbers[-1], 1, pca.n_comps, "the components that the PCA has")
     x = expression(adata, pca.layer)
     correcting.check_layers(adata, pca.layer, key_added)

@@ -9,7 +9,7 @@ import scipy
 import expr_pca
 from expr_pca.core.normalize.unlogged import DETECTED
 from expr_pca.core.svd.result import APPROXIMATE
-from expr_pca.messages import counted
+from expr_pca.messages import counted, listing
 from expr_pca.report.formats import joined, sentence
 from expr_pca.study import slots
 from expr_pca.study.corrected import describe, origin
@@ -34,9 +34,8 @@ def _software(analysis: Analysis) -> Iterator[str]:
         f"{expr_pca.__version__} (Python {platform.python_version()}, NumPy {np.__version__}, "
         f"SciPy {scipy.__version__}; random seed {analysis.seed})"
     )
-    for count, found, names in (note.partition(" excluded: ") for note in analysis.notes):
-        if found:
-            yield f"This leaves out {count}: {names}"
+    if excluded := slots.record(analysis.adata, "read").get("excluded"):
+        yield f"This leaves out {counted(len(excluded), 'sample')}: {listing(excluded, 20)}"
 
 
 def _values(analysis: Analysis) -> Iterator[str]:

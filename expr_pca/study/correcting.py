@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.batch.anova import check_width
-from expr_pca.core.batch.audit import NEARLY_CONFOUNDED, compare
+from expr_pca.core.batch.audit import compare
 from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
@@ -103,7 +103,7 @@ def imbalance(removal: Removal) -> list[str]:
         f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), "
         "so its groups will look further apart in the corrected data than they are (see ep.tl.audit_correction)."
         for audit in compare(TypedRoles(phenotypes=varying, batches=batches))
-        if audit.inflation.max() > NEARLY_CONFOUNDED + 1e-9
+        if audit.is_strained
     ]
 
 

@@ -23,10 +23,10 @@ from expr_pca.study.slots import PCA, say
 
 def build_design(adata: AnnData, formula: str, *, reference: Mapping[str, Any] | None = None) -> Design:
     """A formula's design for these samples. `reference` gives some factors another first level."""
-    return Sheet(adata, formula, reference).design
+    return FormulaValues(adata, formula, reference).design
 
 
-class Sheet:
+class FormulaValues:
     """The values behind a formula's names. It remembers them, so the design can be made again with other components."""
 
     def __init__(self, adata: AnnData, formula: str, reference: Mapping[str, Any] | None = None) -> None:

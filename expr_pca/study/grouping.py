@@ -29,7 +29,7 @@ def agreement(
     rows = [
         (
             roles.get(column.name, ""),
-            len(column.levels or ()),
+            column.n_levels,
             adjusted_rand(labels, column.values),
             mean_silhouette(distances, column.values[judged]),
             neighbour_agreement(neighbours, column.values[judged]),

@@ -115,6 +115,11 @@ def stored_pca(adata: AnnData) -> StudyPca:
     return found
 
 
+def stored_or_new(adata: AnnData, n_comps: int) -> StudyPca:
+    """The stored PCA, of whichever layer, refused if it is stale. With none stored, a new one of X."""
+    return stored_pca(adata) if slots.PCA in adata.uns else current_pca(adata, None, n_comps)
+
+
 def copied_component(adata: AnnData, values: Floats) -> int | None:
     """The number of the stored component whose scores these are, if the PCA still belongs to the data."""
     if slots.SCORES not in adata.obsm:

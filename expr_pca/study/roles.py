@@ -4,7 +4,7 @@ from collections import Counter
 
 from anndata import AnnData
 
-from expr_pca.core.batch.roles import TypedRoles, determines, n_levels
+from expr_pca.core.batch.roles import TypedRoles, determines
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
@@ -32,9 +32,9 @@ def typed_roles(adata: AnnData, phenotype: Columns, batch: Columns, covariates: 
         role = "the phenotype" if column in phenotypes else "a covariate"
         if reason := columns.why_untestable(column):
             raise InputError(f"Column {column.name!r} cannot be {role}: {reason}.")
-        if column in phenotypes and n_levels(column) > _MOST_LEVELS:
+        if column in phenotypes and column.n_levels > _MOST_LEVELS:
             raise InputError(
-                f"Column {column.name!r} has {n_levels(column):,} levels, and a phenotype may have {_MOST_LEVELS}. "
+                f"Column {column.name!r} has {column.n_levels:,} levels, and a phenotype may have {_MOST_LEVELS}. "
                 "Merge some, or give it as a covariate."
             )
     batches, subjects = (columns.covariates(adata, names, factor=True) for names in (batch, blocks))

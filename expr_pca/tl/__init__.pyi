@@ -15,8 +15,8 @@ from ._n_components import n_components as n_components
 from ._pc_association import pc_association as pc_association
 from ._pca import pca as pca
 from ._project import project as project
-from ._project import reconstruct as reconstruct
 from ._rank_suspects import rank_suspects as rank_suspects
+from ._reconstruct import reconstruct as reconstruct
 from ._sva import sva as sva
 from ._top_table import top_table as top_table
 from ._variance_shares import variance_shares as variance_shares

@@ -11,6 +11,7 @@ from expr_pca.core.correction import audit, wording
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.findings import Finding
 from expr_pca.core.normalize import expressed, sample_totals
+from expr_pca.core.normalize.counts import assumed_group_size
 from expr_pca.core.svd import decompose
 from expr_pca.core.types import Floats, Ints, Matrix
 from expr_pca.messages import InputError
@@ -155,7 +156,7 @@ def _genes(x: Matrix, made: Origin, n_samples: int) -> tuple[Ints, Floats | None
     genes, sizes = np.arange(x.shape[1]), None
     if made["method"] == "combat-seq":
         sizes, _ = sample_totals(x)
-        enough = expressed(x, sizes, max(3, 0.05 * x.shape[0]))
+        enough = expressed(x, sizes, assumed_group_size(x.shape[0]))
         genes = genes[enough] if enough.sum() > 1 else genes
     return genes[_spaced(len(genes), _MAX_CELLS // n_samples)], sizes
 
@@ -168,6 +169,8 @@ def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
     """Some samples and genes in memory, with infinite values made missing."""
     if (len(samples), len(genes)) == x.shape:
         values = blocks.dense(x)
+    elif len(samples) == x.shape[0] and not blocks.is_lazy(x):
+        values = blocks.dense(blocks.take_genes(x, genes))
     else:
 
         def pick(tile: blocks.Tile) -> Floats:
@@ -181,10 +184,10 @@ def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
     return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
 
 
-def _trial(raw: Floats, model: Removal, made: Origin, sizes: Floats | None) -> audit.Trial:
+def _trial(raw: Floats, model: Removal, made: Origin, sizes: Floats | None) -> audit.Rehearsal:
     levels = model.remove[0].levels or ()
-    return audit.Trial(
-        raw.take(_spaced(raw.shape[1], _TRIAL_GENES[made["method"]]), axis=1),
+    return audit.Rehearsal(
+        np.ascontiguousarray(blocks.take_genes(raw, _spaced(raw.shape[1], _TRIAL_GENES[made["method"]]))),
         model,
         len(made["keep"]),
         made["method"],
@@ -195,7 +198,7 @@ def _trial(raw: Floats, model: Removal, made: Origin, sizes: Floats | None) -> a
 
 
 def _resampled(
-    trial: audit.Trial, effects: list[tuple[Floats, Floats]], rng: np.random.Generator
+    trial: audit.Rehearsal, effects: list[tuple[Floats, Floats]], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables `batch_left` and `phenotype`."""
     effort = 3 if len(trial.x) < _SMALL_STUDY else 1

@@ -1,3 +1,5 @@
+"""What the batches cost each phenotype comparison."""
+
 from dataclasses import dataclass
 from itertools import compress
 
@@ -5,7 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.batch.audit import Comparisons, compare, rescue
+from expr_pca.core.batch.audit import Comparisons, compare
+from expr_pca.core.batch.rescue import rescue
 from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.batch.wording import design_findings
 from expr_pca.core.covariate import Covariate

@@ -1,3 +1,5 @@
+"""The verdict on batch columns."""
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -240,5 +242,5 @@ def _pc_table(found: Evidence, pca: StudyPca, roles: TypedRoles, tested: bool) -
             "p_value": p,
             "adj_p_value": adjust_bh(p),
         },
-        index=pd.Index([f"PC{i + 1}" for i in range(scores.shape[1])], name="pc"),
+        index=pd.Index(pca.names[:_N_PCS], name="pc"),
     )

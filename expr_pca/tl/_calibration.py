@@ -14,7 +14,7 @@ from expr_pca.core.linear.weighting import Weighted
 from expr_pca.core.svd import Pca
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError, listing
-from expr_pca.study.design import Sheet
+from expr_pca.study.design import FormulaValues
 
 #: Under this correlation with its cross-fitted copies, a component depends on which genes were measured.
 _STABLE = 0.9
@@ -24,7 +24,7 @@ _STABLE = 0.9
 class Calibration:
     """What it takes to fit each tenth of the genes again, with the components of the other nine tenths."""
 
-    sheet: Sheet
+    values: FormulaValues
     pca: Pca
     #: The matrix that the PCA is of, and the data and result of the fit.
     x: Matrix
@@ -33,10 +33,10 @@ class Calibration:
 
     def tested(self, contrasts: Floats) -> list[int]:
         """The numbers of the components that these contrasts involve."""
-        terms = self.sheet.design.terms_in(contrasts)
+        terms = self.values.design.terms_in(contrasts)
         names = {name for term in terms for variable in term.variables for name in variable.columns}
-        copied = {self.sheet.copies.get(name) for name in names}
-        return [number for number in self.sheet.components if f"PC{number}" in names or number in copied]
+        copied = {self.values.copies.get(name) for name in names}
+        return [number for number in self.values.components if f"PC{number}" in names or number in copied]
 
     def noisy(self, numbers: list[int], samples: pd.Index) -> list[str]:
         """A sentence for each of these components that is the noise of one sample, or of some."""
@@ -51,7 +51,7 @@ class Calibration:
 
     def unstable(self, numbers: list[int]) -> list[str]:
         """A sentence for each of these components that a tenth of the genes can change."""
-        agreement = dict(zip(self.sheet.components, self._folds.agreement, strict=True))
+        agreement = dict(zip(self.values.components, self._folds.agreement, strict=True))
         return [
             f"PC{number} is not stable: without a tenth of the genes it correlates only {agreement[number]:.2f} with "
             "itself. It may be noise, or a mix of several components."
@@ -70,13 +70,13 @@ class Calibration:
 
     @cached_property
     def _folds(self) -> Folds:
-        return cross_fit(self.x, self.pca, [number - 1 for number in self.sheet.components])
+        return cross_fit(self.x, self.pca, [number - 1 for number in self.values.components])
 
     @cached_property
     def _refits(self) -> list[LinearFit]:
         """One pass over the data fits the columns of all folds together; each fold's model lies within that one."""
-        original = self.sheet.design.matrix
-        designs = [self.sheet.with_components(scores).matrix for scores in self._folds.scores]
+        original = self.values.design.matrix
+        designs = [self.values.with_components(scores).matrix for scores in self._folds.scores]
         union = self.data.fit(np.hstack([original, *(d[:, (d != original).any(axis=0)] for d in designs)]))
         if not np.allclose(union.submodel(original).rss, self.fit.rss, rtol=1e-4, atol=1e-6 * self.fit.rss.max()):
             raise InputError("The data has been changed since this model was fitted. Run ep.tl.lm_fit again.")

@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from expr_pca.core import blocks
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
+from expr_pca.core.findings import SAMPLE_FAULTS, Finding
 from expr_pca.core.samples import sex, wording
 from expr_pca.core.samples.neighbours import Geometry, known_share
-from expr_pca.core.samples.screen import MOST_COLUMNS, Screen, Sheet, components_needed, screen
+from expr_pca.core.samples.screen import MOST_COLUMNS, Recorded, Screen, components_needed, screen
 from expr_pca.core.samples.space import GramSpace, sketch
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 from expr_pca.messages import InputError, counted
@@ -25,7 +25,6 @@ from expr_pca.tl._display import Shown
 
 #: A library with this many times fewer reads than the median one is small.
 _SMALL_LIBRARY = 10
-_FLAGS = ("outlier", "duplicate", "possible_swap", "small_library")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +118,7 @@ def check_samples(
     if sizes is not None:
         table["library_size"], table["small_library"] = sizes, small
         findings += wording.small_libraries(names, sizes, small)
-    flags = table.filter(_FLAGS)
+    flags = table.filter(SAMPLE_FAULTS)
     kinds = flags.columns.to_numpy()
     table["flags"] = [", ".join(kinds[row]) for row in flags.to_numpy()]
     return SampleCheck(
@@ -137,17 +136,17 @@ def _sheet(
     covariates: Columns,
     subject: Covariate | None,
     skipped: dict[str, str],
-) -> Sheet:
+) -> Recorded:
     roles = []
     for names, factor in ((phenotype, False), (batch, True), (covariates, False)):
         given = [c for c in columns.covariates(adata, names, factor=factor, complete=False) if c.known.any()]
         for column in given:
-            if len(column.levels or ()) > MOST_COLUMNS:
+            if column.n_levels > MOST_COLUMNS:
                 skipped[f"allowing for {column.name}"] = f"it has more than {MOST_COLUMNS} levels"
-        roles.append([column for column in given if len(column.levels or ()) <= MOST_COLUMNS])
+        roles.append([column for column in given if column.n_levels <= MOST_COLUMNS])
     alone = np.arange(adata.n_obs)
     subjects = alone if subject is None else np.where(subject.known, subject.values, adata.n_obs + alone)
-    return Sheet(roles[0], roles[1], roles[2], np.unique(subjects, return_inverse=True)[1])
+    return Recorded(roles[0], roles[1], roles[2], np.unique(subjects, return_inverse=True)[1])
 
 
 def _factors(adata: AnnData) -> list[Covariate]:
@@ -163,9 +162,7 @@ def _measure(x: Matrix, pca: StudyPca, gram: Floats | None, wanted: Ints) -> tup
         space, known, values = sketch(x, np.nan_to_num(pca.mean), pca.loadings[:, :50], wanted)
         return Geometry(space, known), values
     known = known_share(x) if pca.n_missing else np.ones(len(gram))
-    return Geometry(GramSpace(gram, x.shape[1]), known), blocks.dense(
-        (x.tocsr() if blocks.is_sparse(x) else x)[:, wanted]
-    )
+    return Geometry(GramSpace(gram, x.shape[1]), known), blocks.dense(x[:, wanted])
 
 
 def _reads(adata: AnnData) -> Floats | None:
@@ -217,7 +214,7 @@ def _check_sex(
     return findings
 
 
-def _not_run(sheet: Sheet, found: Screen, lazy: bool, incomplete: bool) -> dict[str, str]:
+def _not_run(sheet: Recorded, found: Screen, lazy: bool, incomplete: bool) -> dict[str, str]:
     skipped = {}
     if len(sheet.subjects) < 4:
         skipped["outlier"] = "it takes at least 4 samples"

@@ -9,7 +9,8 @@ from anndata import AnnData
 
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding
-from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum, factors, separated, unexplained
+from expr_pca.core.samples.gaps import separated
+from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum, factors, unexplained
 from expr_pca.core.samples.screen import components_needed
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import columns

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.design import Design
-from expr_pca.core.linear.normal import Blocking, Groups
+from expr_pca.core.linear.normal import Blocking
 from expr_pca.core.linear.weighting import Weighted, estimate_weighting
 from expr_pca.messages import InputError, StudyWarning
 from expr_pca.study.annotation import annotation
 from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
-from expr_pca.study.design import Sheet
+from expr_pca.study.design import FormulaValues
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.slots import say
 from expr_pca.tl._calibration import Calibration
@@ -66,8 +67,8 @@ def lm_fit(
     The fit, for `ebayes`. Nothing is written to `adata`.
     """
     data, sizes = model_data(adata, weights, layer, allow_corrected)
-    sheet = Sheet(adata, formula, reference)
-    design = sheet.design
+    values = FormulaValues(adata, formula, reference)
+    design = values.design
     check_residual_df(design, formula)
     data, quality = _with_sample_weights(adata, data, sample_weights)
     if quality:
@@ -79,8 +80,8 @@ def lm_fit(
         raise InputError(f"No gene has enough values to fit {formula!r} and measure the noise. Drop a term.")
     if data.voom:
         say(adata, "Gene models are fitted to the counts, with voom's precision weights.")
-    if sheet.pca and sheet.pca.layer not in (layer, None):
-        say(adata, f"The components in the formula are those of the layer {sheet.pca.layer!r}, as last stored.")
+    if values.pca and values.pca.layer not in (layer, None):
+        say(adata, f"The components in the formula are those of the layer {values.pca.layer!r}, as last stored.")
     caveats = _report_blocking(adata, block, design, subjects, data.blocking) if block and subjects else []
     if made := origin(adata, layer):
         caveats.append(f"The values were corrected by {describe(made)}, so the p-values are too small.")
@@ -94,7 +95,9 @@ def lm_fit(
         block=block if data.blocking else None,
         correlation=data.blocking.correlation if data.blocking else None,
         caveats=tuple(caveats),
-        calibration=Calibration(sheet, sheet.pca, matrix(adata, sheet.pca.layer), data, linear) if sheet.pca else None,
+        calibration=Calibration(values, values.pca, matrix(adata, values.pca.layer), data, linear)
+        if values.pca
+        else None,
     )
 
 

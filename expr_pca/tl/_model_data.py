@@ -90,7 +90,7 @@ def given_sample_weights(adata: AnnData, weights: Any) -> Floats:
 
 def _given_weights(adata: AnnData, weights: Any) -> Matrix:
     if isinstance(weights, pd.DataFrame):
-        by_gene = weights.T if weights.index.isin(adata.obs_names).all() else weights
+        by_gene = weights.T if all(name in adata.obs_names for name in weights.index) else weights
         weights = _by_id(_by_id(by_gene, adata.var_names, "genes").T, adata.obs_names, "samples")
     if not blocks.is_lazy(weights) and not blocks.is_sparse(weights):
         weights = _numbers(weights)

@@ -1,3 +1,5 @@
+"""The leading components against the sample sheet."""
+
 import pandas as pd
 from anndata import AnnData
 
@@ -7,7 +9,7 @@ from expr_pca.study import columns, corrected, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation
 from expr_pca.study.options import whole_number
-from expr_pca.study.pca import current_pca, stored_pca
+from expr_pca.study.pca import stored_or_new
 
 _COLUMNS = ["pc", "covariate", "r2", "p_value", "adj_p_value", "adj_r2", "n", "df", "variance_ratio"]
 
@@ -45,7 +47,7 @@ def pc_association(
         candidates = [column for column in candidates if column.name not in columns.names(given)]
     else:
         candidates, skipped = columns.covariates(adata, covariates, complete=False), {}
-    pca = stored_pca(adata) if slots.PCA in adata.uns else current_pca(adata, None, n_pcs)
+    pca = stored_or_new(adata, n_pcs)
     if made := corrected.origin(adata, pca.layer):
         slots.say(
             adata,

@@ -1,3 +1,5 @@
+"""Columns that may be batches, though nobody said so."""
+
 import re
 from dataclasses import dataclass
 
@@ -6,7 +8,6 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.batch.anova import max_width, width
-from expr_pca.core.batch.roles import n_levels
 from expr_pca.core.batch.suspects import Candidate, Suspect, rank, suspect_findings
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding
@@ -111,7 +112,7 @@ def _candidates(adata: AnnData, named: list[str], room: int) -> tuple[list[Candi
         name = "library size" if "library size" not in adata.obs else "library size (counted)"
         found.append(Candidate(Covariate(name, np.log10(sizes)), "library size", ""))
     limit = min(_MOST_LEVELS, room)
-    too_many = {c.values.name: f"it has more than {limit} levels" for c in found if n_levels(c.values) > limit}
+    too_many = {c.values.name: f"it has more than {limit} levels" for c in found if c.values.n_levels > limit}
     return [candidate for candidate in found if candidate.values.name not in too_many], skipped | too_many
 
 
@@ -135,7 +136,7 @@ def _periods(adata: AnnData, name: str) -> list[Candidate]:
 
 def _row(suspect: Suspect) -> tuple[object, ...]:
     candidate, evidence = suspect.candidate, suspect.evidence
-    described = candidate.values.name, candidate.source, candidate.kind, n_levels(candidate.values)
+    described = candidate.values.name, candidate.source, candidate.kind, candidate.values.n_levels
     tested = evidence.share, evidence.p_value, evidence.adj_p_value, suspect.status
     return *described, int(candidate.values.known.sum()), *tested
 

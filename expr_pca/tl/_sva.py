@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core import blocks
+from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
 from expr_pca.core.correction import surrogates
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats
@@ -19,8 +20,6 @@ from expr_pca.study.matrix import check_orientation, expression, in_memory
 from expr_pca.study.options import whole_number
 
 _MAX_SAMPLES = 10_000
-#: Surrogates that inflate the variance of an effect more than this are nearly confounded with it.
-_MAX_INFLATION = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +137,7 @@ def _warn_of_overlap(design: Floats, null: Floats, vectors: Floats, formula: str
     studied = basis.q @ basis.added_by(slice(null.shape[1], None))
     adjusted = Basis.of(np.hstack([null, vectors])).q
     overlap = np.linalg.norm(adjusted.T @ studied, ord=2) ** 2
-    if overlap > 1 - 1 / _MAX_INFLATION:
+    if overlap > 1 - 1 / NEARLY_CONFOUNDED:
         warnings.warn(
             f"The surrogate variables share {overlap:.0%} of their variation with an effect in {formula!r}. The data "
             "can hardly tell them apart, and a model with both will find few genes. Compare results with and without "

@@ -1,3 +1,5 @@
+"""The share of the variance that each column explains."""
+
 from dataclasses import dataclass
 
 import numpy as np

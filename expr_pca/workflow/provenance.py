@@ -27,3 +27,8 @@ def in_words(skipped: Mapping[str, str]) -> dict[str, str]:
 def input_files(adata: AnnData) -> dict[str, str | None]:
     """Each input's SHA-256, by a name that can be shared."""
     return {str(file["path"]): file["sha256"] for file in io.checksums(adata)}
+
+
+def gene_step(tested: str) -> str:
+    """The name under which a table of genes is announced, or said to be skipped."""
+    return f"Top genes for {tested!r}"

@@ -18,6 +18,7 @@ from expr_pca.tl._rank_suspects import Suspects
 from expr_pca.workflow import correct
 from expr_pca.workflow.analysis import Analysis
 from expr_pca.workflow.load import Source
+from expr_pca.workflow.provenance import gene_step
 from expr_pca.workflow.roles import Roles
 from expr_pca.workflow.top import top_genes
 from expr_pca.workflow.verdict import verdict
@@ -99,9 +100,7 @@ def _examine(steps: _Steps, roles: Roles, method: str, seed: int) -> Analysis:
             found.append(replace(fault, severity="note", message=f"Correcting for batch has a catch. {fault.message}"))
     findings = by_severity(found)
     against = partial(top_genes, fitting={"block": roles.block})
-    top = {
-        name: attempt(f"Top genes for {name!r}", against, roles.formula(adata), coef=name) for name in roles.phenotype
-    }
+    top = {name: attempt(gene_step(name), against, roles.formula(adata), coef=name) for name in roles.phenotype}
     return Analysis(
         adata=adata,
         roles=roles,

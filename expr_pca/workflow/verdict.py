@@ -6,13 +6,12 @@ import numpy as np
 
 from expr_pca.core.batch.verdict import UNSETTLING_SHARE
 from expr_pca.core.batch.wording import percent
-from expr_pca.core.findings import Finding, worst
+from expr_pca.core.findings import SAMPLE_FAULTS, Finding, worst
 from expr_pca.messages import counted, listing
 from expr_pca.study.corrected import Origin, describe
 from expr_pca.tl._audit_design import DesignAudit
 from expr_pca.tl._batch_test import BatchTest
 
-_SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")
 _DESIGN_FAULTS = ("nearly_confounded", "confounded_covariate", "suspect_confounded")
 
 
@@ -30,7 +29,7 @@ def verdict(batches: Mapping[str, BatchTest], findings: Sequence[Finding], corre
         answer = _on_batches(batches, findings)
     else:
         answer = _without_batches(findings, in_doubt=bool(doubts))
-    flagged = {name for finding in findings if finding.kind in _SAMPLE_FAULTS for name in finding.samples}
+    flagged = {name for finding in findings if finding.kind in SAMPLE_FAULTS for name in finding.samples}
     samples = [f"{counted(len(flagged), 'sample')} should be checked."] if flagged else []
     return Finding("verdict", worst(findings), " ".join([answer, *doubts, *samples]))
 

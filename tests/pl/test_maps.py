@@ -8,8 +8,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import expr_pca as ep
+from expr_pca.core.rle import QUANTILES, rle_quantiles
 from expr_pca.pl import palette
-from expr_pca.pl.deviations import QUANTILES, rle_quantiles
 
 
 def names(labels):

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expr_pca.core.batch.roles import n_levels
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.absorbed import absorbed_fit
 from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.linear.fit import least_squares
-from expr_pca.core.linear.moderation import moderate
-from expr_pca.core.linear.normal import Groups
+from expr_pca.core.linear.moderation import f_test, moderate
 from expr_pca.core.linear.pvalues import f_upper
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError
@@ -27,7 +26,7 @@ _MANY_LEVELS = 10
 
 def width(columns: Iterable[Covariate]) -> int:
     """The number of columns in their additive design."""
-    return 1 + sum(n_levels(column) - 1 if column.is_factor else 1 for column in columns)
+    return 1 + sum(column.n_levels - 1 if column.is_factor else 1 for column in columns)
 
 
 def max_width(n_samples: int) -> int:
@@ -36,10 +35,10 @@ def max_width(n_samples: int) -> int:
 
 def check_width(columns: Sequence[Covariate], n_samples: int) -> None:
     if width(columns) > max_width(n_samples):
-        widest = max(columns, key=n_levels)
+        widest = max(columns, key=lambda column: column.n_levels)
         raise InputError(
             f"The model would have {width(columns):,} coefficients, and the limit for {n_samples:,} samples is "
-            f"{max_width(n_samples):,}. Leave out {widest.name!r} ({n_levels(widest):,} levels), or merge its levels."
+            f"{max_width(n_samples):,}. Leave out {widest.name!r} ({widest.n_levels:,} levels), or merge its levels."
         )
 
 
@@ -83,9 +82,7 @@ class Term:
         """The same with each gene's error variance shrunk towards the others'."""
         if not (self.error_ss[self.error_df > 0] > 0).any():
             return self.f_test()
-        moderation = moderate(self.error_variance, self.error_df)
-        f = self.ss / positive(self.df) / moderation.variance
-        return f, f_upper(f, self.df, moderation.prior_df + self.error_df)
+        return f_test(self.ss, self.df, self.error_df, moderate(self.error_variance, self.error_df))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +104,7 @@ class Anova:
         self._left: dict[frozenset[Covariate], tuple[Floats, Floats]] = {}
         self._submodels: dict[frozenset[Covariate], Submodel] = {}
         gaps = isinstance(x, np.ndarray) and not np.isfinite(x[:, :: max(x.shape[1] // 64, 1)]).all()
-        absorbing = gaps and max(map(n_levels, columns), default=0) >= _MANY_LEVELS
+        absorbing = gaps and max((column.n_levels for column in columns), default=0) >= _MANY_LEVELS
         self._fit = None if absorbing else least_squares(x, additive_design(columns, x.shape[0]))
         if self._fit:
             mean, rss = np.nan_to_num(self._fit.mean), self._fit.rss
@@ -136,7 +133,7 @@ class Anova:
     def _absorbed(self, model: frozenset[Covariate]) -> tuple[Submodel, Floats]:
         columns = [column for column in self.columns if column in model]
         one_group = Covariate("", np.zeros(self.n_samples, np.intp), ("",))
-        widest = max([*columns, one_group], key=n_levels)
+        widest = max([*columns, one_group], key=lambda column: column.n_levels)
         design = additive_design((column for column in columns if column is not widest), self.n_samples)
         q, effects, rss, df = absorbed_fit(self._x, Groups(widest.values), design)
         return Submodel(q, effects, rss), df

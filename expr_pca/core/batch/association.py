@@ -7,10 +7,9 @@ import numpy as np
 
 from expr_pca.core.batch.anova import Anova, Term, check_width, positive
 from expr_pca.core.batch.layout import Units
-from expr_pca.core.batch.roles import n_levels
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import orthonormal
-from expr_pca.core.linear.normal import Groups
 from expr_pca.core.types import Floats
 
 
@@ -39,7 +38,7 @@ def associate(scores: Floats, covariate: Covariate, given: Sequence[Covariate] =
     if covariate.is_factor:  # centring within its levels spares a column for each of thousands
         within = Units("within", Groups(covariate.values))
         after, rank = _left(within.of(scores), within.of(design))
-        rank += n_levels(covariate)
+        rank += covariate.n_levels
     else:
         after, rank = _left(scores, np.hstack([design, covariate.values[:, None] - np.median(covariate.values)]))
     df, error_df = rank - rank_before, n - rank

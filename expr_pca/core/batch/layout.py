@@ -9,10 +9,9 @@ import numpy as np
 from scipy import special
 
 from expr_pca.core.batch.anova import Term
-from expr_pca.core.batch.roles import n_levels
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import Groups, crossed, indicators
 from expr_pca.core.linear.basis import orthonormal
-from expr_pca.core.linear.normal import Groups
 from expr_pca.core.types import Floats, Ints
 
 #: Samples move within subjects if at least this much of the batch contrast lies there; else whole subjects move.
@@ -38,8 +37,9 @@ class Units:
         """Units × k from samples × k; missing for all of a subject if for one of its samples."""
         if self.subjects is None:
             return values
-        means = self.subjects.sums(values) / np.bincount(self.subjects.codes)[:, None]
-        result = means * self.scale if self.kind == "subjects" else values - means[self.subjects.codes]
+        result = (
+            self.subjects.means(values) * self.scale if self.kind == "subjects" else self.subjects.less_means(values)
+        )
         return np.where(np.abs(result) < 1e-11 * np.fmax.reduce(np.abs(values)), 0.0, result)
 
     def labels(self, column: Covariate) -> Ints:
@@ -69,7 +69,7 @@ class Layout:
     @classmethod
     def of(cls, tested: Sequence[Covariate], given: Sequence[Covariate], block: Covariate | None = None) -> Self:
         plain = cls._among(Units(), tested, given)
-        if block is None or n_levels(block) == len(block.values):
+        if block is None or block.n_levels == len(block.values):
             return plain
         within = cls._among(Units("within", Groups(block.values)), tested, given)
         if within.error_df > 0 and np.sum((within.contrast.T @ plain.contrast) ** 2) > _WITHIN_SUBJECTS * plain.df:
@@ -78,7 +78,7 @@ class Layout:
 
     @classmethod
     def _among(cls, units: Units, tested: Sequence[Covariate], given: Sequence[Covariate]) -> Self:
-        columns = indicators(tested)
+        columns = tested_columns(tested)
         batch, rest = units.of(columns), orthonormal(units.of(additive_design(given, len(columns))))
         added = batch - rest @ (rest.T @ batch)
         contrast = added @ whitener(added.T @ added, np.sum(columns**2, axis=0).max())
@@ -175,16 +175,10 @@ class Layout:
         return subjects.codes if self._within and subjects else np.zeros(len(self.rest), dtype=np.intp)
 
 
-def indicators(columns: Sequence[Covariate]) -> Floats:
+def tested_columns(columns: Sequence[Covariate]) -> Floats:
     """Samples × columns: an indicator for every level, so that none is special, or the standardised number."""
     return np.hstack(
-        [
-            column.values[:, None] == np.arange(n_levels(column))
-            if column.is_factor
-            else column.columns() / (column.values.std() or 1)
-            for column in columns
-        ],
-        dtype=np.float64,
+        [indicators(c.values, c.n_levels) if c.is_factor else c.columns() / (c.values.std() or 1) for c in columns]
     )
 
 
@@ -193,14 +187,6 @@ def whitener(gram: Floats, scale: float) -> Floats:
     values, vectors = np.linalg.eigh(gram)
     real = values > TOLERANCE * scale
     return vectors[:, real] / np.sqrt(values[real])
-
-
-def crossed(*labels: Ints) -> Ints:
-    """A code for each combination of labels, numbered as they first appear."""
-    codes = np.zeros(len(labels[0]), dtype=np.intp)
-    for more in labels:
-        _, first, codes = np.unique(codes * (more.max() + 1) + more, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes]
 
 
 def _log_orders(counts: Ints) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expr_pca.core.batch.layout import MOVABLE, TOLERANCE, Layout, indicators, whitener
+from expr_pca.core.batch.layout import MOVABLE, TOLERANCE, Layout, tested_columns, whitener
 from expr_pca.core.batch.residuals import sketcher, square_root
 from expr_pca.core.types import Floats, Ints
 
@@ -158,7 +158,7 @@ class Trial:
 
         The statistic is linear in K, so each draw of the planted data is a draw of the data plus one of the effect.
         """
-        shifts = indicators(self._layout.tested)
+        shifts = tested_columns(self._layout.tested)
         shifts -= shifts.mean(axis=0)
         shifts *= np.sqrt(LARGE_EFFECT / (1 - LARGE_EFFECT) * self._variance * len(shifts) / np.sum(shifts**2))
         effect = self._scheme.prepare(self._layout.residuals(shifts))

@@ -39,9 +39,9 @@ class TypedRoles:
 
     def why_not_modelled(self, batch: Covariate) -> str | None:
         """A column that groups nothing, or only what the block groups already, has no place in the model."""
-        if n_levels(batch) == 1:
+        if batch.n_levels == 1:
             return "every sample is in the same batch"
-        if n_levels(batch) == len(batch.values):
+        if batch.n_levels == len(batch.values):
             return "every sample is in a batch of its own"
         if self.block is None or not same_groups(batch, self.block):
             return None
@@ -64,15 +64,11 @@ class TypedRoles:
         return (*self.biology, *others)
 
 
-def n_levels(column: Covariate) -> int:
-    return len(column.levels or ())
-
-
 def determines(inner: Covariate, outer: Covariate) -> bool:
     """Whether `inner` is a factor within whose levels `outer` never varies."""
     if not inner.is_factor:
         return False
-    seen = np.empty(n_levels(inner), dtype=outer.values.dtype)
+    seen = np.empty(inner.n_levels, dtype=outer.values.dtype)
     seen[inner.values] = outer.values
     return bool((seen[inner.values] == outer.values).all())
 
@@ -83,5 +79,5 @@ def same_groups(a: Covariate, b: Covariate) -> bool:
 
 def cross_table(rows: Covariate, columns: Covariate) -> np.ndarray:
     """Counts of samples, by the levels of two factors."""
-    shape = n_levels(rows), n_levels(columns)
+    shape = rows.n_levels, columns.n_levels
     return np.bincount(rows.values * shape[1] + columns.values, minlength=shape[0] * shape[1]).reshape(shape)

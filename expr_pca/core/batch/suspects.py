@@ -74,7 +74,7 @@ def rank(x: Matrix, candidates: Sequence[Candidate], roles: TypedRoles, seed: in
             share = share_in(layout, plain[known], anova)
             evidence.append(try_out(layout, scaled[known], share, len(candidates), seed))
         audits = compare(replace(some, batches=(column,))) if column.is_factor else []
-        confounds.append(any(np.isinf(audit.inflation).any() for audit in audits))
+        confounds.append(any(audit.is_confounded for audit in audits))
     suspects = map(Suspect, candidates, with_holm(evidence), confounds)
     return sorted(suspects, key=lambda s: (_STATUSES.index(s.status), -np.nan_to_num(s.evidence.share)))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expr_pca.core.batch.audit import NEARLY_CONFOUNDED, Comparisons
+from expr_pca.core.batch.audit import Comparisons
 from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.batch.verdict import NOTABLE_SHARE, Evidence
@@ -18,9 +18,13 @@ def percent(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
+def is_bound(p_value: float, n_draws: int) -> bool:
+    """Whether no draw was as extreme as the data, so that the true p-value may be smaller."""
+    return p_value * (n_draws + 1) < 1.5
+
+
 def p_text(evidence: Evidence) -> str:
-    """The p-value; as a bound if no draw was as extreme as the data."""
-    sign = "≤" if evidence.p_value * (evidence.n_draws + 1) < 1.5 else "="
+    sign = "≤" if is_bound(evidence.p_value, evidence.n_draws) else "="
     adjusted = f"; {evidence.adj_p_value:.2g} allowing for the number of columns tested"
     return f"p {sign} {evidence.p_value:.2g}{adjusted if evidence.adj_p_value > evidence.p_value else ''}"
 
@@ -129,9 +133,9 @@ def design_findings(
 ) -> tuple[Finding, ...]:
     """One finding if the batches confound a comparison or nearly do, and one for each other pair of aliased columns."""
     findings, worst = [], max(audits, key=lambda audit: audit.inflation.max(), default=None)
-    if worst and np.isinf(worst.inflation).any():
+    if worst and worst.is_confounded:
         findings.append(_confounded(worst, audits, roles, rerun))
-    elif worst and worst.inflation.max() > NEARLY_CONFOUNDED + 1e-9:
+    elif worst and worst.is_strained:
         findings.append(_nearly_confounded(worst, roles, rerun, formula))
     aliased = {frozenset([audit.phenotype, other]): (audit, other) for audit in audits[::-1] for other in audit.aliases}
     return (*findings, *(_aliased(audit, other, roles) for audit, other in aliased.values()))

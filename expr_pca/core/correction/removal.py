@@ -8,6 +8,7 @@ import numpy as np
 
 from expr_pca.core import blocks
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import indicators
 from expr_pca.core.linear.basis import Basis, complement
 from expr_pca.core.linear.fit import LinearFit, least_squares
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
@@ -83,11 +84,6 @@ class JointFit:
     observed: Floats
     #: The genes whose missing values confound them, or that have no value at all.
     confounded: Mask
-
-
-def indicators(codes: Ints, n_levels: int) -> Floats:
-    """Samples × levels."""
-    return (codes[:, None] == np.arange(n_levels)).astype(np.float64)
 
 
 def lone_levels(column: Covariate) -> list[str]:

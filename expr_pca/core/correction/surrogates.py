@@ -1,22 +1,19 @@
 """Surrogate variable analysis (Leek and Storey 2007, 2008), and how many variables to look for."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from expr_pca.core import blocks, parallel
+from expr_pca.core.correction.local_fdr import local_fdr
 from expr_pca.core.linear.basis import orthonormal
-from expr_pca.core.linear.fit import LinearFit, least_squares
+from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.linear.pvalues import f_upper
+from expr_pca.core.svd.eigen import leading_eigen, signs
 from expr_pca.core.types import Floats, Matrix
 
 _PERMUTATIONS = 20
 #: A component counts unless more than this share of permutations match its share of the variance.
 _LEVEL = 0.1
 _ITERATIONS = 5
-#: The share of genes with no effect is judged from the p-values above this.
-_NULL_ABOVE = 0.8
-_P_FLOOR = 1e-8
-_DENSITY_POINTS = 512
 
 
 def completed(x: Matrix, design: Floats) -> Matrix:
@@ -32,7 +29,7 @@ def count(x: Matrix, design: Floats, seed: int) -> int:
     fit = least_squares(x, design)
     n, n_genes = x.shape
     # Genes × samples, in single precision: ample for comparing shares of variance, and twice as fast.
-    residuals = blocks.per_gene(lambda tile: np.ascontiguousarray(_residuals(fit, tile).T, dtype=np.float32), x)
+    residuals = blocks.per_gene(lambda tile: np.ascontiguousarray(fit.residuals(tile).T, dtype=np.float32), x)
     if not fit.rss.any():
         return 0
     # Drawing permutations costs more than using them. In round r gene g takes permutation g + r of one pool,
@@ -69,8 +66,8 @@ def estimate(x: Matrix, design: Floats, null: Floats, k: int) -> tuple[Floats, b
     the vectors are the residuals' own components, and the flag returned with them is False.
     """
     fit = least_squares(x, design)
-    gram = blocks.total(lambda tile: _gram(_residuals(fit, tile)), x, split="genes")
-    vectors = _leading(gram, k)
+    gram = blocks.total(lambda tile: _gram(fit.residuals(tile)), x, split="genes")
+    vectors = leading_eigen(gram, k)[1]
     varies, reweighted = fit.rss > 0, False
     for _ in range(_ITERATIONS):
         # Orthonormal axes in three runs: the null model, what the surrogates add, and what the rest then adds.
@@ -86,28 +83,8 @@ def estimate(x: Matrix, design: Floats, null: Floats, k: int) -> tuple[Floats, b
         weights = (1 - hidden) * _chance_of_no_effect(*by_model, nested.rss, nested.df, varies)
         if np.count_nonzero(weights) < k:  # too few such genes to improve on what there is
             break
-        vectors, reweighted = _leading(_weighted_gram(x, fit.mean, weights), k), True
-    return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(k)]), reweighted
-
-
-def local_fdr(p: Floats) -> Floats:
-    """Each test's chance of being null: the null's share times its density over that of all, on the probit scale."""
-    null_share = min(np.mean(p >= _NULL_ABOVE) / (1 - _NULL_ABOVE), 1)
-    z = ndtri(p.clip(_P_FLOOR, 1 - _P_FLOOR))
-    spread = min(z.std(ddof=1), float(np.ptp(np.quantile(z, [0.25, 0.75]))) / 1.34) or z.std(ddof=1) or 1.0
-    bandwidth = 1.5 * 0.9 * spread * len(z) ** -0.2  # half as wide again as Silverman's rule
-    grid = np.linspace(z.min(), z.max() + 1e-6, _DENSITY_POINTS)
-    place = (z - grid[0]) / (grid[1] - grid[0])
-    below = place.astype(np.intp).clip(max=_DENSITY_POINTS - 2)
-    mass = np.bincount(below, 1 - (place - below), _DENSITY_POINTS) + np.bincount(
-        below + 1, place - below, _DENSITY_POINTS
-    )
-    kernel = np.exp(-(((grid - grid[0]) / bandwidth) ** 2) / 2) / (bandwidth * len(z))
-    density = np.convolve(mass, np.concatenate([kernel[:0:-1], kernel]), mode="valid")  # both lack 1/√(2π)
-    rate = null_share * np.exp(-(z**2) / 2) / np.maximum(np.interp(z, grid, density), 1e-300)
-    order = np.argsort(z)
-    rate[order] = np.maximum.accumulate(rate[order])  # a larger p-value is never the stronger evidence
-    return np.minimum(rate, 1)
+        vectors, reweighted = leading_eigen(_weighted_gram(x, fit.mean, weights), k)[1], True
+    return vectors * signs(vectors), reweighted
 
 
 def _chance_of_no_effect(ss: Floats, df: Floats, rss: Floats, residual_df: Floats, varies: np.ndarray) -> Floats:
@@ -118,17 +95,9 @@ def _chance_of_no_effect(ss: Floats, df: Floats, rss: Floats, residual_df: Float
     return chance
 
 
-def _residuals(fit: LinearFit, tile: blocks.Tile) -> Floats:
-    return tile.values - fit.fitted(tile.rows, tile.cols)
-
-
 def _weighted_gram(x: Matrix, mean: Floats, weights: Floats) -> Floats:
     return blocks.total(lambda tile: _gram((tile.values - mean[tile.cols]) * weights[tile.cols]), x, split="genes")
 
 
 def _gram(values: Floats) -> Floats:
     return values @ values.T
-
-
-def _leading(gram: Floats, k: int) -> Floats:
-    return np.linalg.eigh(gram)[1][:, : -k - 1 : -1]

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from expr_pca.core import blocks
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import Basis
-from expr_pca.core.linear.normal import Groups, cross_products
+from expr_pca.core.linear.normal import cross_products
 from expr_pca.core.linear.stacks import Factors
 from expr_pca.core.types import Floats, Matrix
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from expr_pca.core import blocks
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.fit import LinearFit
-from expr_pca.core.linear.normal import Groups, cross_products
+from expr_pca.core.linear.normal import cross_products
 from expr_pca.core.linear.robust import trimmed_mean
 from expr_pca.core.linear.stacks import Factors
 from expr_pca.core.types import Floats, Matrix
@@ -37,7 +38,7 @@ def gene_correlations(y: Matrix, fit: LinearFit, subjects: Groups, weights: Matr
     low, high = np.log1p(largest * limits / (1 - limits))
 
     def kernel(tile: blocks.Tile, w: Floats | None = None) -> Floats:
-        residuals = tile.values - fit.fitted(tile.rows, tile.cols)
+        residuals = fit.residuals(tile)
         root = np.isfinite(residuals) * (1.0 if w is None else np.sqrt(w))
         if fit.sample_weights is not None:
             root *= np.sqrt(fit.sample_weights)[:, None]

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from expr_pca.core.groups import indicators
 from expr_pca.core.linear.formula import Formula
 from expr_pca.core.linear.variables import Source, Variable, evaluate
 from expr_pca.core.types import Floats
@@ -35,7 +36,7 @@ class Part:
 
     def columns(self) -> Floats:
         values, levels = self.variable.values, self.variable.levels
-        return (values[:, None] == np.arange(self.relative, len(levels))).astype(np.float64) if levels else values
+        return indicators(values, len(levels), first=self.relative) if levels else values
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,6 +68,9 @@ class LinearFit:
         """Samples × genes fitted values of a tile."""
         return self.basis.q[rows] @ self.effects[cols].T
 
+    def residuals(self, tile: blocks.Tile) -> Floats:
+        return tile.values - self.fitted(tile.rows, tile.cols)
+
     def contrasts(self, contrasts: Floats) -> tuple[Floats, Floats]:
         """Genes × k estimates and exact unscaled standard errors of columns × k contrasts; NaN where inestimable."""
         directions = self.basis.directions(contrasts)

@@ -2,52 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from expr_pca.core import blocks
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.stacks import Factors
-from expr_pca.core.types import Floats, Ints
+from expr_pca.core.types import Floats
 
 #: The most cells in the stack of matrices that is solved at a time.
 _STACK_CELLS = 2**19
 #: Past this rank, the products of all pairs of columns take too much memory to keep.
 _WIDE = 150
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Samples in groups numbered from 0, none of them empty."""
-
-    codes: Ints
-
-    @cached_property
-    def size(self) -> int:
-        return int(self.codes.max()) + 1
-
-    @cached_property
-    def indicator(self) -> Any:
-        """A sparse groups × samples matrix."""
-        from scipy.sparse import csc_array
-
-        n = len(self.codes)
-        return csc_array((np.ones(n), self.codes, np.arange(n + 1)), shape=(self.size, n))
-
-    def sums(self, values: Floats, rows: slice | None = None) -> Floats:
-        """Groups × k sums of samples × k values, which may be those of some `rows` only."""
-        whole = rows is None or len(values) == len(self.codes)
-        return (self.indicator if whole else self.indicator[:, rows]) @ values
-
-    def weighted_sums(self, weights: Floats, design: Floats) -> Floats:
-        """Genes × groups × columns: the sums of the design's rows, under each gene's weights (samples × genes)."""
-        from scipy.sparse import csc_array
-
-        n, p = design.shape
-        places = (self.codes[:, None] * p + np.arange(p)).ravel()
-        spread = csc_array((design.ravel(), places, np.arange(n + 1) * p), shape=(self.size * p, n))
-        return np.ascontiguousarray((spread @ weights).T).reshape(-1, self.size, p)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.correlation import consensus_correlation
 from expr_pca.core.linear.fit import LinearFit, least_squares
-from expr_pca.core.linear.normal import Blocking, Groups
+from expr_pca.core.linear.normal import Blocking
 from expr_pca.core.linear.quality import quality_weights
 from expr_pca.core.linear.voom import VoomTrend, voom_weights
 from expr_pca.core.types import Floats, Matrix

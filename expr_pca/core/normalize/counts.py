@@ -16,6 +16,11 @@ def sample_totals(counts: Matrix) -> tuple[Floats, Floats]:
     return per_sample(lambda tile: (tile.values.sum(axis=1), np.count_nonzero(tile.values < 0, axis=1)), counts)
 
 
+def assumed_group_size(n_samples: int) -> float:
+    """The smallest group to filter for where none is known: 3 samples or 5% of them, whichever is more."""
+    return min(max(3, 0.05 * n_samples), n_samples)
+
+
 def samples_needed(group_size: float) -> float:
     """In how many samples a gene must be seen: all of a group of up to 10, and 70% of any more."""
     return min(group_size, 10 + 0.7 * (group_size - 10)) - _ROUNDING

@@ -7,10 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.linear.pvalues import f_upper
-from expr_pca.core.samples.screen import MOST_COLUMNS, completed
-from expr_pca.core.types import Floats, Ints, Mask
+from expr_pca.core.samples.gaps import chance_gap, widest_gap
+from expr_pca.core.samples.screen import MOST_COLUMNS
+from expr_pca.core.svd.eigen import signs
+from expr_pca.core.types import Floats, Mask
 
 _MOST_FACTORS = 10
 #: Genes differ in variance, so noise behaves like that of fewer, equal genes.
@@ -19,8 +22,6 @@ _GENES_PER_EQUAL_GENE = 4
 _DRIVEN, _STANDS_OUT = 0.6, 2.0
 #: A column explains a component if it holds this share of it, at this level allowing for the number of tests.
 _EXPLAINED, _ALPHA = 0.3, 0.05
-#: The chance that scores from one normal distribution are said to split.
-_FALSE_SPLITS = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,29 +60,29 @@ class Residuals:
     left_out: tuple[int, ...] = ()
 
     @cached_property
-    def _absorbed(self) -> tuple[Ints, Floats]:
+    def _absorbed(self) -> tuple[Groups, Floats]:
         """The factor of most levels is fitted by its means, so that thousands of subjects need no design columns."""
         n = len(self.spectrum.scores)
-        widest = max(self.columns, key=lambda column: len(column.levels or ()), default=None)
-        codes = completed(widest).values.copy() if widest and widest.is_factor else np.zeros(n, np.intp)
+        widest = max(self.columns, key=lambda column: column.n_levels, default=None)
+        codes = widest.completed().values.copy() if widest and widest.is_factor else np.zeros(n, np.intp)
         codes[list(self.left_out)] = n + 1 + np.arange(len(self.left_out))
-        codes = np.unique(codes, return_inverse=True)[1]
-        others = [c for c in self.columns if not (c is widest and c.is_factor) and len(c.levels or ()) <= MOST_COLUMNS]
-        design = additive_design(map(completed, others), n)
-        within = _less_means(design, codes)
-        return codes, orthonormal(within * (np.abs(within).max(axis=0) > 1e-9 * np.abs(design).max(axis=0)))
+        groups = Groups(np.unique(codes, return_inverse=True)[1])
+        others = [c for c in self.columns if not (c is widest and c.is_factor) and c.n_levels <= MOST_COLUMNS]
+        design = additive_design(map(Covariate.completed, others), n)
+        within = groups.less_means(design)
+        return groups, orthonormal(within * (np.abs(within).max(axis=0) > 1e-9 * np.abs(design).max(axis=0)))
 
     def of(self, values: Floats) -> Floats:
         """The residuals of samples × k values."""
-        codes, q = self._absorbed
-        values = _less_means(values, codes)
+        groups, q = self._absorbed
+        values = groups.less_means(values)
         return values - q @ (q.T @ values)
 
     @cached_property
     def free(self) -> Floats:
         """One minus each sample's leverage."""
-        codes, q = self._absorbed
-        return np.maximum(1 - 1 / np.bincount(codes)[codes] - np.einsum("ij,ij->i", q, q), 0)
+        groups, q = self._absorbed
+        return np.maximum(1 - 1 / np.bincount(groups.codes)[groups.codes] - np.einsum("ij,ij->i", q, q), 0)
 
     @property
     def df(self) -> int:
@@ -92,7 +93,7 @@ class Residuals:
         """Samples × k scores, the largest first, and their axes (k × k) among the study's own components."""
         left = self.of(self.spectrum.scores)
         axes = np.linalg.eigh(left.T @ left)[1][:, ::-1]
-        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+        axes = axes * signs(axes)
         return left @ axes, axes
 
     @cached_property
@@ -173,14 +174,14 @@ def factors(model: Residuals, seed: int) -> list[Factor]:
     """The components of the residuals that stand above the noise."""
     (scores, axes), total = model.components, model.spectrum.total
     used, floors = model.free > 1e-6, model.noise_floors()
-    least_gap = _chance_gap(int(used.sum()), model.df, seed) if floors else np.inf
+    least_gap = chance_gap(int(used.sum()), model.df, seed) if floors else np.inf
     found = []
     for j, floor in enumerate(floors):
         # A batch that overlaps the phenotype loses that part in the residuals. The samples' own places along the
         # same axis keep it, and serve unless they mostly show the recorded columns.
         residual, whole = scores[:, j], model.spectrum.scores @ axes[:, j]
         views = [whole, residual] if residual[used].var() > 0.5 * whole[used].var() else [residual]
-        gap, cut, view = max(((*_widest_gap(np.sort(view[used])), view) for view in views), key=lambda each: each[0])
+        gap, cut, view = max(((*widest_gap(np.sort(view[used])), view) for view in views), key=lambda each: each[0])
         split = None
         if gap > least_gap:
             above = view > cut
@@ -188,45 +189,3 @@ def factors(model: Residuals, seed: int) -> list[Factor]:
         average = model.rest(j + 1) / (model.df - j - 1)
         found.append(Factor(views[0], float(residual @ residual) / total, average / total, floor / total, split))
     return found
-
-
-def separated(scores: Floats, column: Covariate) -> int | None:
-    """A level whose scores all lie to one side of all the others', with room to spare."""
-    sizes = np.bincount(column.values[column.known])
-    for level in np.flatnonzero((sizes >= 2) & (sizes <= sizes.sum() - 2) & (sizes >= sizes.sum() / 20)):
-        inside, outside = scores[column.values == level], scores[column.known & (column.values != level)]
-        gap = max(inside.min() - outside.max(), outside.min() - inside.max())
-        if gap > 0 and gap >= 0.1 * abs(inside.mean() - outside.mean()):
-            return int(level)
-    return None
-
-
-def _less_means(values: Floats, codes: Ints) -> Floats:
-    sums = np.zeros((codes.max() + 1, values.shape[1]))
-    np.add.at(sums, codes, values)
-    return values - (sums / np.bincount(codes)[:, None])[codes]
-
-
-def _widest_gap(ranked: Floats) -> tuple[Floats, Floats]:
-    """For scores sorted on the last axis: the widest nearly empty stretch, in SDs of its sides, and its middle."""
-    n = ranked.shape[-1]
-    side, across = max(2, n // 20), max(1, n // 100)
-    below = np.arange(side, n - side - across + 2)
-    if not len(below):
-        return np.zeros(ranked.shape[:-1]), np.zeros(ranked.shape[:-1])
-    centred = ranked - ranked.mean(axis=-1, keepdims=True)
-    between = np.cumsum(centred, axis=-1)[..., below - 1] ** 2 * n / (below * (n - below))
-    squares = np.sum(centred**2, axis=-1, keepdims=True)
-    low, high = ranked[..., below - 1], ranked[..., below - 1 + across]
-    gaps = (high - low) / np.sqrt(np.maximum(squares - between, 1e-12 * squares) / (n - 2))
-    return gaps.max(axis=-1), np.take_along_axis((low + high) / 2, gaps.argmax(axis=-1)[..., None], -1)[..., 0]
-
-
-def _chance_gap(n: int, df: int, seed: int) -> float:
-    """The gap that normal scores seldom reach, and at least one SD. Few residual df make gaps as few samples do."""
-    if df < 5:
-        return np.inf
-    if min(n, df + 1) > 100:
-        return 1.0
-    draws = np.sort(np.random.default_rng(seed).standard_normal((2000, min(n, df + 1))))
-    return max(float(np.quantile(_widest_gap(draws)[0], 1 - _FALSE_SPLITS)), 1.0)

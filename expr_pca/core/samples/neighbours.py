@@ -105,7 +105,7 @@ def known_share(x: Matrix) -> Floats:
 
 def on_shared_genes(x: Matrix, near: Neighbours) -> Neighbours:
     """The distances measured again over the genes that both samples have: filled-in values set two copies apart."""
-    some = (x.tocsr() if blocks.is_sparse(x) else x)[:, :: max(x.shape[1] // _ENOUGH_GENES, 1)]
+    some = x[:, :: max(x.shape[1] // _ENOUGH_GENES, 1)]
     rows = np.ascontiguousarray(blocks.dense(some))
     distance = near.distance.copy()
     for i, others in enumerate(near.index):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from expr_pca.core.groups import indicators
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats, Ints
 
@@ -17,8 +18,7 @@ class Grouping:
 
     def design(self) -> Floats:
         """An indicator for each level, then the other effects; zero for samples that take no part."""
-        indicators = self.labels[:, None] == np.arange(self.labels.max() + 1)
-        return np.hstack([indicators, self.nuisance]) * (self.labels >= 0)[:, None]
+        return np.hstack([indicators(self.labels, self.labels.max() + 1), self.nuisance]) * (self.labels >= 0)[:, None]
 
     def plain(self) -> "Grouping":
         return Grouping(self.labels, self.nuisance[:, :0])

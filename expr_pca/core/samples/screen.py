@@ -24,7 +24,7 @@ _SUSPECT = 1.3
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Recorded:
     """What is recorded of the samples. Any column may have missing values."""
 
     phenotypes: Sequence[Covariate]
@@ -35,7 +35,7 @@ class Sheet:
 
     def design(self, columns: Sequence[Covariate]) -> Floats:
         """An intercept and these columns."""
-        return additive_design(map(completed, columns), len(self.subjects))
+        return additive_design(map(Covariate.completed, columns), len(self.subjects))
 
     def groups(self) -> Ints:
         """A code for each combination of the phenotypes' levels; −1 where unknown."""
@@ -62,16 +62,7 @@ def components_needed(x: Matrix) -> int:
     return min(10 if blocks.is_lazy(x) else 30, x.shape[0] - 1, x.shape[1])
 
 
-def completed(column: Covariate) -> Covariate:
-    """The column with its missing values as a level of their own, or as the mean."""
-    if column.known.all():
-        return column
-    if column.levels is None:
-        return replace(column, values=np.where(column.known, column.values, column.values[column.known].mean()))
-    return Covariate(column.name, np.where(column.known, column.values, len(column.levels)), (*column.levels, ""))
-
-
-def screen(x: Matrix, geometry: Geometry, scores: Floats, sheet: Sheet, sound: Mask) -> Screen:
+def screen(x: Matrix, geometry: Geometry, scores: Floats, sheet: Recorded, sound: Mask) -> Screen:
     """Check every sample of x. `scores` are its leading components, and `sound` the samples with no known fault."""
     n = len(sound)
     near = geometry.neighbours()
@@ -106,7 +97,7 @@ class _Search:
     measured: Neighbours
     sound: Mask
 
-    def run(self, sheet: Sheet, trusted: Mask) -> tuple[list[Duplicate], Outliers]:
+    def run(self, sheet: Recorded, trusted: Mask) -> tuple[list[Duplicate], Outliers]:
         duplicates, outliers = self._once(sheet, trusted)
         if sheet.batches and len(trusted) <= _REFIT_SAMPLES:
             # An outlier drags its batch along, which hides it and blames others. So refit without the worst suspects,
@@ -119,7 +110,7 @@ class _Search:
                     duplicates, outliers = self._once(sheet, trusted)
         return duplicates, outliers
 
-    def _once(self, sheet: Sheet, trusted: Mask) -> tuple[list[Duplicate], Outliers]:
+    def _once(self, sheet: Recorded, trusted: Mask) -> tuple[list[Duplicate], Outliers]:
         groups, views = sheet.groups(), [(self.geometry, self.near, self.measured)]
         if sheet.batches:
             removed = sheet.design(sheet.batches)[:, 1:]
@@ -146,7 +137,7 @@ def _of_other_subjects(geometry: Geometry, near: Neighbours, subjects: Ints) -> 
     return near.without(together) if together.sum(axis=1).max() <= 3 else geometry.neighbours(subjects)
 
 
-def _grouping(column: Covariate, sheet: Sheet, trusted: Mask) -> Grouping | None:
+def _grouping(column: Covariate, sheet: Recorded, trusted: Mask) -> Grouping | None:
     if column.levels is None:
         return None
     labels = np.where(trusted, column.values, -1)

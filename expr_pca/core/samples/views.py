@@ -51,5 +51,5 @@ def marker_view(x: Matrix, grouping: Grouping) -> Floats | None:
     if not 3 <= n_different <= max(_MARKERS, len(p) // 100):
         return None
     best = np.argsort(p, kind="stable")[: min(n_different, _MARKERS)]
-    values = np.ma.masked_invalid(blocks.dense((x.tocsc() if blocks.is_sparse(x) else x)[:, best]))
+    values = np.ma.masked_invalid(blocks.dense(x[:, best]))
     return (values - values.mean(axis=0)).filled(0)

@@ -5,6 +5,7 @@ import numpy as np
 from expr_pca.core import blocks
 from expr_pca.core.svd import missing, solvers
 from expr_pca.core.svd.centred import Centred
+from expr_pca.core.svd.eigen import signs
 from expr_pca.core.svd.result import Pca
 from expr_pca.core.svd.survey import Survey, survey
 from expr_pca.core.types import Floats, Mask, Matrix
@@ -48,12 +49,12 @@ def decompose(
     loadings[~used] = 0
     if matrix.fill is not None:
         mean[used] += matrix.offset * spread[used]
-    signs = _signs(loadings)
-    loadings *= signs
+    flips = signs(loadings)
+    loadings *= flips
     variance = found.singular[:k] ** 2 / (n - 1)
     beyond = found.spectrum[k:rank] / (n - 1) if k == n_comps else []
     pca = Pca(
-        scores=found.scores[:, :k] * signs,
+        scores=found.scores[:, :k] * flips,
         loadings=loadings,
         variance=variance,
         total_variance=matrix.squares / (n - 1),
@@ -107,13 +108,3 @@ def centre(x: Matrix, genes: Survey, used: Mask, spread: Floats | None = None) -
         return Centred(x, mean, squares)
     matrix = Centred(x, np.zeros(len(mean)), squares, shift=mean, weight=weight)
     return missing.filled(matrix, n_missing) if n_missing else matrix
-
-
-def _signs(loadings: Floats) -> Floats:
-    """±1 that makes each largest loading positive. Among loadings equal but for rounding, the first gene decides."""
-    high, low = loadings.max(axis=0), loadings.min(axis=0)
-    signs = np.where(high >= -low, 1.0, -1.0)
-    for tied in np.flatnonzero(np.abs(high + low) < 1e-6 * high):
-        column = loadings[:, tied]
-        signs[tied] = np.sign(column[(np.abs(column) > (1 - 2e-6) * high[tied]).argmax()])
-    return signs

@@ -1,4 +1,4 @@
-"""The leading eigenvectors of a symmetric matrix, and all of its eigenvalues."""
+"""The leading eigenvectors of a symmetric matrix with all of its eigenvalues, and the signs that vectors get."""
 
 import numpy as np
 
@@ -19,3 +19,13 @@ def leading_eigen(gram: Floats, k: int) -> tuple[Floats, Floats]:
     _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - k, size - 1))
     vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], tau, vectors[1:], 64 * size)[0]
     return values[::-1], np.ascontiguousarray(vectors[:, ::-1])
+
+
+def signs(loadings: Floats) -> Floats:
+    """±1 that makes each largest loading positive. Among loadings equal but for rounding, the first gene decides."""
+    high, low = loadings.max(axis=0), loadings.min(axis=0)
+    chosen = np.where(high >= -low, 1.0, -1.0)
+    for tied in np.flatnonzero(np.abs(high + low) < 1e-6 * high):
+        column = loadings[:, tied]
+        chosen[tied] = np.sign(column[(np.abs(column) > (1 - 2e-6) * high[tied]).argmax()])
+    return chosen

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from expr_pca.core.batch.wording import is_bound
 from expr_pca.core.findings import SEVERITIES
 from expr_pca.pl import palette
 from expr_pca.report import formats
@@ -34,7 +35,7 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
         {
             "status": [Cell(r.status.replace("_", " "), severity=r.severity) for r in results],
             "share": [r.variance_share for r in results],
-            "p": ["≤ " * (r.p_value * (r.n_draws + 1) < 1.5) + p_value(r.p_value) for r in results],
+            "p": ["≤ " * is_bound(r.p_value, r.n_draws) + p_value(r.p_value) for r in results],
             "adjusted": [r.adj_p_value for r in results],
             "genes": [r.n_genes_affected if np.isfinite(r.p_value) else np.nan for r in results],
             "given": [", ".join(r.given) or "nothing" for r in results],

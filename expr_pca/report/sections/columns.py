@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from expr_pca.core.findings import Severity
+from expr_pca.core.rle import QUANTILES
 from expr_pca.messages import counted, listing
 from expr_pca.pl import palette
-from expr_pca.pl.deviations import QUANTILES
 from expr_pca.pl.labels import distinguished
 from expr_pca.report.data import MAX_COMPONENTS, PageData, packed
 from expr_pca.report.formats import p_value, percent, whole

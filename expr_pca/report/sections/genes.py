@@ -12,6 +12,7 @@ from expr_pca.report import formats
 from expr_pca.report.data import PageData
 from expr_pca.report.parts import Block, Column, Figure, Section, Table, figure, table
 from expr_pca.workflow.analysis import Analysis, TopGenes
+from expr_pca.workflow.provenance import gene_step
 
 #: Rows written as HTML; the script has the rest.
 _FIRST_ROWS = 12
@@ -35,7 +36,7 @@ def sections(analysis: Analysis, data: PageData) -> list[Section]:
 
 def _refused(anchor: str, name: str, analysis: Analysis) -> Section:
     """Says why there is no table, where a reader will look for one."""
-    summary = f"Genes were not tested for {name!r}. {analysis.skipped.get(f'Top genes for {name!r}', '')}"
+    summary = f"Genes were not tested for {name!r}. {analysis.skipped.get(gene_step(name), '')}"
     reading = "This does not mean that no gene differs: the test could not be made."
     is_confounded = analysis.design is not None and analysis.design.confounded
     return Section(anchor, f"Top genes: {name}", summary, reading, [], status="critical" if is_confounded else "note")

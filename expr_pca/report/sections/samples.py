@@ -1,9 +1,9 @@
 """Faulty samples, factors that the sheet does not record, and what the samples cluster by."""
 
 from expr_pca.core import blocks as tiles
+from expr_pca.core.rle import rle_quantiles
 from expr_pca.messages import counted
 from expr_pca.pl import palette
-from expr_pca.pl.deviations import rle_quantiles
 from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, whole

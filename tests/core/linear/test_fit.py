@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear import normal
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.linear.fit import least_squares
-from expr_pca.core.linear.normal import Blocking, Groups
+from expr_pca.core.linear.normal import Blocking
 
 N = 12
 GROUP = np.arange(N) % 3

@@ -1,4 +1,4 @@
-"""Relative log expression, for its plot and for the report. Nothing here loads matplotlib."""
+"""Relative log expression: how each sample departs from the genes' medians."""
 
 import numpy as np
 
