@@ -234,7 +234,7 @@ JOBS = [
         lazy_pca,
         {"scanpy": lazy_scanpy},
         shapes=(Shape(10_000, 5_000, "float32"),),
-        wide=(Shape(20_000, 2_000, "float32"),),
+        wide=(Shape(18_000, 2_000, "float32"),),
         compare=relative,
         tolerance=1e-3,
     ),

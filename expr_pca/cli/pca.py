@@ -28,7 +28,7 @@ def pca(
     from expr_pca import tl
     from expr_pca.outputs.files import write_pca
     from expr_pca.outputs.text import describe_pca
-    from expr_pca.study.pca import sharing
+    from expr_pca.study.sharing import sharing
 
     source.check_outputs(output / "pc_scores.tsv", output / "results.h5ad")
     adata = source.normalize(source.read())

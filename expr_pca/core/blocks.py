@@ -18,7 +18,7 @@ import numpy as np
 from expr_pca.core import parallel
 from expr_pca.core.types import Floats, Ints, Matrix
 
-#: Cells in a tile: a few temporaries of this size stay in the processor's cache.
+#: The most cells in a usual tile: a few temporaries of this size stay in the processor's cache.
 TILE_CELLS = 2**17
 #: Cells in a slab that has to be gathered across the chunks of a Dask matrix.
 _SLAB_CELLS = 2**24
@@ -37,12 +37,25 @@ class Tile(NamedTuple):
     cols: slice
 
 
+def tile_cells(shape: tuple[int, int], n_arrays: int = 4) -> int:
+    """The size of a tile for a kernel that holds this many arrays of it: together, a small part of the matrix."""
+    size = shape[0] * shape[1]
+    if size <= 2 * TILE_CELLS:  # so small that tiles and threads would cost more than they save
+        return 8 * TILE_CELLS // n_arrays
+    return min(max(size // 6, TILE_CELLS), 4 * TILE_CELLS) // n_arrays
+
+
 def is_lazy(x: Matrix) -> bool:
     return hasattr(x, "dask")
 
 
 def is_sparse(x: Matrix) -> bool:
     return hasattr(x, "tocsr")
+
+
+def is_plain(x: Matrix) -> bool:
+    """Whether BLAS takes it as it is. One call on all of it is then quicker than a call for each tile."""
+    return isinstance(x, np.ndarray) and x.dtype == np.float64 and x.flags.forc
 
 
 def dense(x: Matrix) -> Floats:
@@ -56,22 +69,22 @@ def take_genes(x: Matrix, genes: Ints) -> Matrix:
     return x.take(genes, axis=1) if isinstance(x, np.ndarray) and x.flags.c_contiguous else x[:, genes]
 
 
-def per_gene(kernel: Kernel, *matrices: Matrix, whole: bool = False, cells: int = TILE_CELLS) -> Any:
+def per_gene(kernel: Kernel, *matrices: Matrix, whole: bool = False, cells: int | None = None) -> Any:
     """Collect an array, or a tuple of arrays, with genes on the first axis."""
     return _unwrap(_reduce(kernel, matrices, axis=1, whole=whole, cells=cells, join=True))
 
 
-def per_sample(kernel: Kernel, *matrices: Matrix, whole: bool = False, cells: int = TILE_CELLS) -> Any:
+def per_sample(kernel: Kernel, *matrices: Matrix, whole: bool = False, cells: int | None = None) -> Any:
     """Collect an array, or a tuple of arrays, with samples on the first axis."""
     return _unwrap(_reduce(kernel, matrices, axis=0, whole=whole, cells=cells, join=True))
 
 
-def total(kernel: Kernel, *matrices: Matrix, split: Axis, whole: bool = False, cells: int = TILE_CELLS) -> Any:
+def total(kernel: Kernel, *matrices: Matrix, split: Axis, whole: bool = False, cells: int | None = None) -> Any:
     """Sum an array, or a tuple of arrays, over tiles that each hold some of the `split` axis."""
     return _unwrap(_reduce(kernel, matrices, axis=_AXES[split], whole=whole, cells=cells, join=False))
 
 
-def transform(kernel: Kernel, *matrices: Matrix, split: Axis | None = None, cells: int = TILE_CELLS) -> Matrix:
+def transform(kernel: Kernel, *matrices: Matrix, split: Axis | None = None, cells: int | None = None) -> Matrix:
     """A new float64 matrix of the same shape, from the kernel's tiles; lazy if the input is.
 
     Give `split` if the kernel needs whole samples or whole genes: only that axis is then cut.
@@ -90,7 +103,12 @@ def transform(kernel: Kernel, *matrices: Matrix, split: Axis | None = None, cell
 
 
 def _transform(
-    kernel: Kernel, matrices: Sequence[Matrix], origin: tuple[int, int], split: Axis | None, cells: int, threads: bool
+    kernel: Kernel,
+    matrices: Sequence[Matrix],
+    origin: tuple[int, int],
+    split: Axis | None,
+    cells: int | None,
+    threads: bool,
 ) -> Floats:
     first = matrices[0]
     by_column = first.format == "csc" if is_sparse(first) else first.strides[0] < first.strides[1]
@@ -106,7 +124,9 @@ def _transform(
     return out
 
 
-def _reduce(kernel: Kernel, matrices: Sequence[Matrix], *, axis: int, whole: bool, cells: int, join: bool) -> _Parts:
+def _reduce(
+    kernel: Kernel, matrices: Sequence[Matrix], *, axis: int, whole: bool, cells: int | None, join: bool
+) -> _Parts:
     local = partial(_reduce_in_memory, kernel, axis=axis, cells=cells, join=join)
     if not is_lazy(matrices[0]):
         return local(matrices, (0, 0), threads=True)
@@ -128,14 +148,14 @@ def _reduce_in_memory(
     origin: tuple[int, int],
     *,
     axis: int,
-    cells: int,
+    cells: int | None,
     join: bool,
     threads: bool,
 ) -> _Parts:
     shape = matrices[0].shape
     matrices = [x.asformat("csc" if axis else "csr") if is_sparse(x) else x for x in matrices]
     # Thin tiles across the memory order waste cache lines, so columns come 32 or more at a time.
-    step = max(cells // max(shape[1 - axis], 1), 32 if axis else 1)
+    step = max((cells or tile_cells(shape)) // max(shape[1 - axis], 1), 32 if axis else 1)
 
     def run(start: int) -> _Parts:
         index = [slice(0, shape[0]), slice(0, shape[1])]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expr_pca.core import blocks
+from expr_pca.core import blocks, parallel
 from expr_pca.core.blocks import Tile
 from expr_pca.core.svd import decompose
 from expr_pca.core.svd.eigen import leading_eigen
@@ -98,7 +98,9 @@ def predictions(features: Features, classes: Ints, folds: Sequence[Fold], classi
     predicted = np.empty_like(classes)
     for fold, (train, test) in zip(folds, features, strict=True):
         known = classes[fold.train]
-        predicted[fold.test] = _model(classifier, np.bincount(known), seed).fit(train, known).predict(test)
+        model = _model(classifier, np.bincount(known), seed)
+        with parallel.one_thread():
+            predicted[fold.test] = model.fit(train, known).predict(test)
     return predicted
 
 

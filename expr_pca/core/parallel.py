@@ -1,14 +1,15 @@
 """Run tasks on threads or through Dask, and hand back their results in order."""
 
+import os
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -20,8 +21,15 @@ _cores = threading.Lock()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """The BLAS libraries that are loaded. SciPy brings one of its own."""
     return ThreadpoolController().select(user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads takes as long as a pass over a small matrix. A forked process makes its own."""
+    return ThreadPoolExecutor(workers)
 
 
 @contextmanager
@@ -31,11 +39,17 @@ def _claim_cores(n_tasks: int) -> Iterator[int]:
         yield 1
         return
     try:
-        workers = max((library.num_threads for library in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):
+        blas = _blas("scipy.linalg" in sys.modules)
+        workers = max((library.num_threads for library in blas.lib_controllers), default=1)
+        with blas.limit(limits=1):
             yield min(workers, n_tasks)
     finally:
         _cores.release()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For short work in SciPy's BLAS. Its threads would fight those of NumPy's, which spin a while after a product."""
+    return _claim_cores(2)
 
 
 @contextmanager
@@ -45,18 +59,20 @@ def threads(n_tasks: int) -> Iterator[Callable[[Callable[[Any], Any], Iterable[A
         if workers == 1:
             yield map
             return
-        with ThreadPoolExecutor(workers) as pool:
+        pool, running = _pool(workers, os.getpid()), deque[Future[Any]]()
 
-            def ordered_map(func: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-                running: deque[Future[Any]] = deque()
-                for item in items:
-                    running.append(pool.submit(copy_context().run, func, item))  # the context holds np.errstate
-                    if len(running) > 2 * workers:
-                        yield running.popleft().result()
-                while running:
+        def ordered_map(func: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+            for item in items:
+                running.append(pool.submit(copy_context().run, func, item))  # the context holds np.errstate
+                if len(running) > 2 * workers:
                     yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
 
+        try:
             yield ordered_map
+        finally:
+            wait(running)
 
 
 def on_dask(func: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> Iterator[Any]:

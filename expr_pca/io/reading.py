@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from expr_pca.io import checks, inputs, sources
 from expr_pca.io.annotation import annotation_for
-from expr_pca.io.cells import as_text
+from expr_pca.io.cells import as_text, as_texts
 from expr_pca.io.column_types import typed
 from expr_pca.io.ids import match
 from expr_pca.io.orientation import oriented
@@ -173,7 +173,7 @@ def _excluded(ids: list[str], exclude: Any, key: Key | None, notes: list[str]) -
 def _beside(own: pd.DataFrame, given: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The source's own columns and those of a table given with it, which take their place."""
     shared = [name for name in given if name in own]
-    if differing := [name for name in shared if list(map(as_text, own[name])) != list(map(as_text, given[name]))]:
+    if differing := [name for name in shared if as_texts(own[name]) != as_texts(given[name])]:
         notes.append(f"The matrix has columns of its own that the given table replaces: {listing(differing)}.")
     return pd.concat([own.drop(columns=shared), given.set_axis(own.index)], axis=1)
 

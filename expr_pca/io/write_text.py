@@ -5,13 +5,14 @@ import gzip
 import lzma
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
 
+from expr_pca.core import parallel
 from expr_pca.io.cells import escape
 from expr_pca.messages import counted, listing, log
 
@@ -25,21 +26,27 @@ PACKERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def write_text(path: Path, names: list[str], pieces: Iterable[Rows], delimiter: str) -> list[str]:
+def write_text(path: Path, names: list[str], pieces: Iterable[Rows], delimiter: str, n_pieces: int) -> list[str]:
     """Returns the names that were escaped."""
     escaped: list[str] = []
-    with PACKERS.get(path.suffix.lower(), open)(path, "wb") as file:
-        mark = delimiter.encode()
-        file.write(mark.join(_texts(names, delimiter, escaped)) + b"\n")
-        for piece in pieces:
-            parts = (_texts(p, delimiter, escaped) if isinstance(p, list) else _numbers(p, mark) for p in piece)
-            file.write(b"\n".join([*map(mark.join, zip(*parts, strict=True)), b""]))
+    header: Rows = [[name] for name in names]
+    with PACKERS.get(path.suffix.lower(), open)(path, "wb") as file, parallel.threads(n_pieces) as ordered_map:
+        for text, changed in ordered_map(partial(_lines, delimiter), chain([header], pieces)):
+            file.write(text)
+            escaped += changed
     if escaped := list(dict.fromkeys(escaped)):
         log.info(
             "In %s, %s that a spreadsheet would run as a formula got a ' in front: %s.",
             *(path.name, counted(len(escaped), "name"), listing(escaped)),
         )
     return escaped
+
+
+def _lines(delimiter: str, piece: Rows) -> tuple[bytes, list[str]]:
+    """The text of some rows, and the names in them that were escaped."""
+    escaped, mark = list[str](), delimiter.encode()
+    parts = (_texts(part, delimiter, escaped) if isinstance(part, list) else _numbers(part, mark) for part in piece)
+    return b"\n".join([*map(mark.join, zip(*parts, strict=True)), b""]), escaped
 
 
 def _texts(texts: list[str], delimiter: str, escaped: list[str]) -> Iterator[bytes]:
@@ -68,4 +75,7 @@ def _numbers(values: np.ndarray, mark: bytes) -> list[bytes]:
         text = b"".join(chain(*zip(text.split(b"null"), [*words, b""], strict=True)))
     if b"n" in text:
         text = text.replace(b"null", b"")
-    return text[2:-2].replace(b",", mark).split(b"]" + mark + b"[")
+    chars = np.frombuffer(text, np.uint8)  # NumPy swaps and finds a byte several times as fast as `bytes` does
+    text = (chars - (chars == ord(",")) * np.uint8(ord(",") - ord(mark))).tobytes()
+    ends = np.flatnonzero(chars == ord("]")).tolist()[:-1]
+    return [text[start + 3 : end] for start, end in pairwise([-1, *ends])]

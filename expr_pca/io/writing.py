@@ -22,7 +22,7 @@ from expr_pca.study.matrix import matrix
 
 _DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 #: Cells turned into text at a time, which then stays in the processor's cache; and cells read at a time.
-_PIECE_CELLS, _SLAB_CELLS, _LAZY_SLAB_CELLS = 2**14, 2**19, 2**24
+_PIECE_CELLS, _SLAB_CELLS, _LAZY_SLAB_CELLS = 2**15, 2**19, 2**24
 
 
 def check_format(path: FilePath, *, matrix: bool = False) -> str:
@@ -123,7 +123,7 @@ def _in_pieces(parts: Rows, width: int) -> Iterator[Rows]:
 
 def _write(path: Path, names: list[str], pieces: Iterable[Rows], n_rows: int) -> list[str]:
     if delimiter := _DELIMITERS.get(check_format(path)):
-        return write_text(path, names, pieces, delimiter)
+        return write_text(path, names, pieces, delimiter, n_rows * len(names) // _SLAB_CELLS + 1)
     from expr_pca.io.write_workbook import write_workbook
 
     write_workbook(path, names, pieces, n_rows)

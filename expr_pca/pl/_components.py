@@ -1,5 +1,6 @@
 """The size of each component, and its genes."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,10 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from expr_pca.core.svd.result import DEFAULT_SHARE
 from expr_pca.pl import palette
-from expr_pca.pl.components import axis_label, components, shown_layer
+from expr_pca.pl.components import axis_label, components, shown_pca
 from expr_pca.pl.drawing import MAX_NAMES, axes, gene_labels, name_ticks
 from expr_pca.study.options import one_of, whole_number
-from expr_pca.study.pca import current_pca
 
 
 def scree(adata: AnnData, *, n_comps: int = 20, layer: str | None = None, ax: Axes | None = None) -> Axes:
@@ -26,7 +26,7 @@ def scree(adata: AnnData, *, n_comps: int = 20, layer: str | None = None, ax: Ax
         Show the PCA of this layer in place of the stored one.
     """
     n_comps = whole_number("n_comps", n_comps, 1)
-    ratio = current_pca(adata, shown_layer(adata, layer), n_comps).ratio[:n_comps]
+    ratio = shown_pca(adata, layer, n_comps).ratio[:n_comps]
     numbers = np.arange(1, len(ratio) + 1)
     ax = axes(ax)
     bars = ax.bar(numbers, ratio, color=palette.MAIN, label="Each")
@@ -64,8 +64,8 @@ def loadings(
     """
     n_genes = whole_number("n_genes", n_genes, 1, MAX_NAMES, "more names do not fit")
     is_unit = one_of("kind", kind, ("unit", "scaled")) == "unit"
-    pca, (position,) = components(adata, shown_layer(adata, layer), [pc], most=1)
-    values = (pca.loadings if is_unit else pca.scaled_loadings)[:, position]
+    pca, (position,) = components(partial(shown_pca, adata, layer), [pc], most=1)
+    values = pca.loadings[:, position] * (1 if is_unit else np.sqrt(pca.variance[position]))
     top = np.argsort(-np.abs(values), kind="stable")[:n_genes]
     top = top[np.argsort(values[top], kind="stable")]
     names = gene_labels(adata.var, gene_names)[top]

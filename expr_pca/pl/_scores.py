@@ -1,6 +1,7 @@
 """Samples on pairs of components."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from expr_pca.core.types import Ints
 from expr_pca.messages import InputError, listing
 from expr_pca.pl import palette
 from expr_pca.pl.colouring import Colouring
-from expr_pca.pl.components import axis_label, components, shown_layer
+from expr_pca.pl.components import axis_label, components, shown_pca
 from expr_pca.pl.drawing import MAX_NAMES, axes, gene_labels, grid, name_points, text
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import StudyPca, current_pca
+from expr_pca.study.sharing import sharing
 
 _MAX_LABELS = 500
 
@@ -43,7 +45,7 @@ def scores(
     layer
         Show the PCA of this layer in place of the stored one.
     """
-    pca, pair = components(adata, shown_layer(adata, layer), pcs)
+    pca, pair = components(partial(shown_pca, adata, layer), pcs)
     colouring, named = Colouring.of(adata, color), _samples(adata, label)
     ax = axes(ax, (5.4 + colouring.width, 4.2))
     _draw(ax, pca, pair, colouring)
@@ -76,7 +78,7 @@ def biplot(
         As for `scores`.
     """
     n_genes = whole_number("n_genes", n_genes, 1, MAX_NAMES, "more names do not fit")
-    pca, pair = components(adata, shown_layer(adata, layer), pcs)
+    pca, pair = components(partial(shown_pca, adata, layer), pcs)
     colouring, names = Colouring.of(adata, color), gene_labels(adata.var, gene_names)
     arrows = pca.scaled_loadings[:, pair]
     top = np.argsort(-np.hypot(*arrows.T), kind="stable")[:n_genes]
@@ -115,10 +117,10 @@ def pairs(
     color, layer
         As for `scores`.
     """
-    layer = shown_layer(adata, layer)
-    if pcs is None:
-        pcs = range(1, int(np.clip(current_pca(adata, layer, 4).n_comps, 2, 4)) + 1)
-    pca, positions = components(adata, layer, pcs, most=8)
+    with sharing(adata):
+        if pcs is None:
+            pcs = range(1, int(np.clip(shown_pca(adata, layer, 4).n_comps, 2, 4)) + 1)
+        pca, positions = components(partial(shown_pca, adata, layer), pcs, most=8)
     colouring, side = Colouring.of(adata, color), len(positions) - 1
     cells = grid(ax, (side, side), (1.2 + 2 * side + colouring.width, 1.0 + 2 * side))
     for (row, col), cell in np.ndenumerate(cells):
@@ -147,7 +149,9 @@ def before_after(
     ax
         A grid of Axes, two for each column in `color`, which is also what is returned.
     """
-    sides = {"Before": components(adata, None, pcs), "After": components(adata, layer, pcs)}
+    sides = {
+        when: components(partial(current_pca, adata, of), pcs) for when, of in (("Before", None), ("After", layer))
+    }
     colourings = [Colouring.of(adata, name) for name in columns.names(color)] or [Colouring.of(adata, None)]
     width = 8.2 + max(colouring.width for colouring in colourings)
     cells = grid(ax, (len(colourings), 2), (width, 0.3 + 3.3 * len(colourings)))

@@ -1,9 +1,6 @@
 """The PCA of an AnnData: made, stored, and handed back only while it still belongs to the data."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -19,6 +16,7 @@ from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import InputError, listing
 from expr_pca.study import slots
 from expr_pca.study.matrix import check_anndata, check_orientation, expression, matrix
+from expr_pca.study.sharing import known_of
 
 DEFAULT_COMPONENTS = 50
 #: The fields of a `Pca` that are kept under their own names in uns["pca"].
@@ -34,37 +32,6 @@ class StudyPca(Pca):
     params: dict[str, Any]
     #: Of the values it was made from; None for a PCA that another program stored.
     fingerprint: Floats | None = None
-
-
-@dataclass
-class _Known:
-    """What has been worked out from one matrix."""
-
-    x: Matrix
-    gram: Floats | None = None
-    unstored: StudyPca | None = None
-    #: The uns["pca"] last found to belong to the matrix, and the PCA read from it.
-    checked: tuple[Any, StudyPca] | None = None
-
-
-@dataclass
-class _Shared:
-    adata: AnnData
-    layers: dict[str | None, _Known] = field(default_factory=dict)
-
-
-_shared: ContextVar[_Shared | None] = ContextVar("shared", default=None)
-
-
-@contextmanager
-def sharing(adata: AnnData) -> Iterator[None]:
-    """Inside, no matrix of `adata` is edited in place, so each is checked, decomposed and squared only once."""
-    current = _shared.get()
-    token = _shared.set(current if current and current.adata is adata else _Shared(adata))
-    try:
-        yield
-    finally:
-        _shared.reset(token)
 
 
 def make_pca(
@@ -87,7 +54,7 @@ def make_pca(
         x, n_comps, scale=scale, n_top_genes=n_top_genes, solver=solver, max_passes=max_passes, genes=genes
     )
     if not scale and not genes.squares[~pca.used].any() and gram is not None:
-        _known(adata, layer).gram = gram
+        known_of(adata, layer).gram = gram
     params = {"scale": scale} | ({} if n_top_genes is None else {"n_top_genes": n_top_genes})
     return StudyPca(**vars(pca), layer=layer, params=params, fingerprint=genes.fingerprint)
 
@@ -104,7 +71,7 @@ def store(adata: AnnData, pca: StudyPca) -> None:
         "fingerprint": pca.fingerprint,
         "seal": _seal(pca.scores, pca.loadings),
     }
-    _known(adata, pca.layer).checked = (adata.uns[slots.PCA], pca)
+    known_of(adata, pca.layer).checked = (adata.uns[slots.PCA], pca)
 
 
 def stored_pca(adata: AnnData) -> StudyPca:
@@ -118,6 +85,14 @@ def stored_pca(adata: AnnData) -> StudyPca:
 def stored_or_new(adata: AnnData, n_comps: int) -> StudyPca:
     """The stored PCA, of whichever layer, refused if it is stale. With none stored, a new one of X."""
     return stored_pca(adata) if slots.PCA in adata.uns else current_pca(adata, None, n_comps)
+
+
+def plain_pca(adata: AnnData, layer: str | None) -> StudyPca | None:
+    """The stored PCA, if it still holds and is of all the genes of this layer, unscaled."""
+    stored = _read(adata) if _stored_layer(adata) == layer else None
+    if not isinstance(stored, StudyPca) or stored.fingerprint is None:  # another program's may be of some genes only
+        return None
+    return stored if stored.params == {"scale": False} else None
 
 
 def copied_component(adata: AnnData, values: Floats) -> int | None:
@@ -136,7 +111,7 @@ def current_pca(
     It may have more components than asked for, and has fewer only if the data has no more. Without `spare`, a new
     one is given no more, which is quicker.
     """
-    known = _known(adata, layer)
+    known = known_of(adata, layer)
     stored = _read(adata) if _stored_layer(adata) == layer else None
     for pca in (stored, known.unstored):
         if isinstance(pca, StudyPca) and (pca.n_comps >= (n_comps or 1) or pca.ratio.sum() > 1 - 1e-12):
@@ -162,7 +137,7 @@ def sample_gram(adata: AnnData, layer: str | None = None) -> Floats | None:
 
     None for a lazy matrix or many thousands of samples: work from the leading components then.
     """
-    known = _known(adata, layer)
+    known = known_of(adata, layer)
     if blocks.is_lazy(known.x) or adata.n_obs > GRAM_LIMIT:
         return None
     if known.gram is None:
@@ -170,16 +145,6 @@ def sample_gram(adata: AnnData, layer: str | None = None) -> Floats | None:
         check_values(adata, known.x, genes)
         known.gram = centred_gram(known.x, genes)
     return known.gram
-
-
-def _known(adata: AnnData, layer: str | None) -> _Known:
-    """The shared notes on a matrix; outside `sharing`, blank ones that nobody keeps."""
-    x, shared = matrix(adata, layer), _shared.get()
-    if shared is None or shared.adata is not adata:
-        return _Known(x)
-    if layer not in shared.layers or shared.layers[layer].x is not x:
-        shared.layers[layer] = _Known(x)
-    return shared.layers[layer]
 
 
 def _stored_layer(adata: AnnData) -> str | None:
@@ -194,7 +159,7 @@ def _read(adata: AnnData) -> StudyPca | str:
     stored, layer = adata.uns[slots.PCA], _stored_layer(adata)
     if layer is not None and layer not in adata.layers:
         return f"The stored PCA is of the layer {layer!r}, which is gone."
-    known = _known(adata, layer)
+    known = known_of(adata, layer)
     if known.checked and known.checked[0] is stored:
         return known.checked[1]
     scores, loadings = blocks.dense(adata.obsm[slots.SCORES]), blocks.dense(adata.varm[slots.LOADINGS])

@@ -12,7 +12,7 @@ from expr_pca.core.correction.removal import Removal
 from expr_pca.core.findings import Finding
 from expr_pca.core.normalize import expressed, sample_totals
 from expr_pca.core.normalize.counts import assumed_group_size
-from expr_pca.core.svd import decompose
+from expr_pca.core.svd.result import component_names
 from expr_pca.core.types import Floats, Ints, Matrix
 from expr_pca.messages import InputError
 from expr_pca.study import columns, correcting, slots
@@ -20,6 +20,7 @@ from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import Origin, describe, one_step_formula, origin
 from expr_pca.study.matrix import expression, matrix
 from expr_pca.study.options import whole_number
+from expr_pca.study.pca import plain_pca
 from expr_pca.tl._display import Shown
 
 _MAX_SAMPLES = 2000
@@ -28,7 +29,6 @@ _MAX_CELLS = 5_000_000
 _TRIAL_GENES = {"linear": 1000, "combat": 1000, "combat-seq": 500}
 #: A smaller study gets three times the splits and shuffles, being noisier and cheaper.
 _SMALL_STUDY = 60
-_COMPONENTS = 5
 _PHENOTYPE_FIGURES = [
     "slope",
     "correlation",
@@ -99,14 +99,16 @@ def audit_correction(
     samples = np.sort(rng.permutation(adata.n_obs)[:_MAX_SAMPLES])
     x, model = _uncorrected(adata, made), model.take(samples)
     genes, sizes = _genes(x, made, len(samples))
-    raw, adjusted = (_excerpt(values, samples, genes) for values in (x, corrected))
+    raw = _excerpt(x, samples, genes)
     trial = _trial(raw, model, made, None if sizes is None else sizes[samples])
-    before, after = trial.logged(raw), trial.logged(adjusted)
-    effects = audit.effects(before, after, model) if judged else []
+    known = plain_pca(adata, made["source"]) if raw is x and sizes is None else None
+    before = audit.Portrait.of(trial.logged(raw), model, model.design, known)
+    del raw
+    after = audit.Portrait.of(trial.logged(_excerpt(corrected, samples, genes)), model, model.protected)
+    effects = list(zip(before.effects, after.effects, strict=True))
     left, phenotypes = _resampled(trial, effects, rng)
     formula = one_step_formula({**made, "keep": judged})
-    pcas = [decompose(values, _COMPONENTS)[0] for values in (before, after)]
-    scores = [pd.DataFrame(pca.scores, adata.obs_names[samples], pca.names) for pca in pcas]
+    scores = [pd.DataFrame(s.scores, adata.obs_names[samples], component_names(len(s.ratio))) for s in (before, after)]
     comparison, first = _first_comparison(model, effects, adata.var_names[genes])
     return CorrectionAudit(
         origin=made,
@@ -117,9 +119,9 @@ def audit_correction(
         n_trial_genes=trial.x.shape[1],
         scores_before=scores[0],
         scores_after=scores[1],
-        ratio_before=pcas[0].ratio,
-        ratio_after=pcas[1].ratio,
-        shares=_shares(model, before, after),
+        ratio_before=before.ratio,
+        ratio_after=after.ratio,
+        shares=_shares(model, before.shares, after.shares),
         batch_left=left,
         phenotype=phenotypes,
         effects=first,
@@ -165,12 +167,10 @@ def _spaced(n: int, at_most: int) -> Ints:
     return np.linspace(0, n - 1, min(n, at_most)).round().astype(np.intp)
 
 
-def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
+def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> np.ndarray:
     """Some samples and genes in memory, with infinite values made missing."""
-    if (len(samples), len(genes)) == x.shape:
-        values = blocks.dense(x)
-    elif len(samples) == x.shape[0] and not blocks.is_lazy(x):
-        values = blocks.dense(blocks.take_genes(x, genes))
+    if len(samples) == x.shape[0] and isinstance(x, np.ndarray):
+        values = x if len(genes) == x.shape[1] else blocks.take_genes(x, genes)
     else:
 
         def pick(tile: blocks.Tile) -> Floats:
@@ -187,7 +187,7 @@ def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:
 def _trial(raw: Floats, model: Removal, made: Origin, sizes: Floats | None) -> audit.Rehearsal:
     levels = model.remove[0].levels or ()
     return audit.Rehearsal(
-        np.ascontiguousarray(blocks.take_genes(raw, _spaced(raw.shape[1], _TRIAL_GENES[made["method"]]))),
+        np.ascontiguousarray(blocks.take_genes(raw, _spaced(raw.shape[1], _TRIAL_GENES[made["method"]])), np.float64),
         model,
         len(made["keep"]),
         made["method"],
@@ -213,10 +213,9 @@ def _resampled(
     return left, phenotypes.dropna(subset="slope")  # a constant column has no effects
 
 
-def _shares(model: Removal, before: Floats, after: Floats) -> pd.DataFrame:
-    first, second = ([term.share for term in audit.terms(x, model.columns)] for x in (before, after))
+def _shares(model: Removal, before: list[float], after: list[float]) -> pd.DataFrame:
     roles = ["kept"] * len(model.keep) + ["removed"] * len(model.remove)
-    return pd.DataFrame({"role": roles, "before": first, "after": second}, [column.name for column in model.columns])
+    return pd.DataFrame({"role": roles, "before": before, "after": after}, [column.name for column in model.columns])
 
 
 def _first_comparison(

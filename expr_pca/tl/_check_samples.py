@@ -20,7 +20,8 @@ from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.markers import sex_markers
 from expr_pca.study.matrix import check_orientation, expression
-from expr_pca.study.pca import StudyPca, current_pca, sample_gram, sharing
+from expr_pca.study.pca import StudyPca, current_pca, sample_gram
+from expr_pca.study.sharing import sharing
 from expr_pca.tl._display import Shown
 
 #: A library with this many times fewer reads than the median one is small.

@@ -1,6 +1,6 @@
 """Components that no recorded column explains."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.findings import Finding
-from expr_pca.core.samples.gaps import separated
+from expr_pca.core.samples import hidden_wording as wording
 from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum, factors, unexplained
 from expr_pca.core.samples.screen import components_needed
 from expr_pca.messages import InputError, counted, listing
@@ -23,8 +23,8 @@ from expr_pca.tl._display import Shown
 #: A factor is reported if it exceeds the average component by this share of the total variance, or by the second
 #: if it splits the samples.
 _LARGE, _VISIBLE = 0.10, 0.02
-#: The components that people plot, and the most findings of a kind.
-_PLOTTED, _MOST = 3, 2
+#: The most findings of a kind.
+_MOST = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,10 +101,11 @@ def hidden_factors(
     scores = pd.DataFrame(dict(zip(table.index, (f.scores for f in found), strict=True)), index=adata.obs_names.copy())
 
     reported = np.flatnonzero(table["reported"])[:_MOST]
-    findings = [_hidden(adata.obs_names, found[j], table.iloc[j], has_sheet) for j in reported]
-    findings += list(_driven(adata.obs_names, spectrum))[:_MOST]
+    names, closest = adata.obs_names.to_numpy(object), table["closest_pc"].tolist()
+    findings = [wording.hidden_factor(names, found[j], table.index[j], closest[j], has_sheet) for j in reported]
+    findings += list(wording.single_sample_components(names, spectrum))[:_MOST]
     if not columns.names(batch):
-        findings += list(_separations(phenotypes, spectrum, left_out))[:1]
+        findings += list(wording.clean_separations(phenotypes, spectrum, left_out))[:1]
     return HiddenFactors(table, scores, tuple(findings), tuple(column.name for column in model.columns))
 
 
@@ -126,65 +127,3 @@ def _table(found: list[Factor], spectrum: Spectrum) -> pd.DataFrame:
     types = {"variance_share": float, "noise_share": float, "closest_pc": str, "pc_correlation": float}
     types |= {"splits": bool, "smaller_group": int, "reported": bool}
     return pd.DataFrame(rows, columns=list(types), index=[f"HF{j + 1}" for j in range(len(rows))]).astype(types)
-
-
-def _hidden(names: pd.Index, factor: Factor, row: pd.Series, has_sheet: bool) -> Finding:
-    source = "that no column of the sample sheet explains " if has_sheet else ""
-    message = (
-        f"A pattern {source}holds {factor.share:.0%} of the variance, where noise would give at most "
-        f"{factor.noise_share:.1%}. It shows best on {row['closest_pc']}."
-    )
-    samples = () if factor.split is None else tuple(names[factor.split])
-    if samples:
-        message += f" It sets {len(samples):,} samples apart from the rest: {listing(samples, 4)}."
-    if has_sheet:
-        next_step = (
-            "Look for its cause in the lab's records (processing date, operator, kit, RNA quality) and add that "
-            "column as a batch. If none turns up, allow for it with surrogate variables (ep.tl.sva)."
-        )
-    else:
-        next_step = "It may be biology or a batch: give a sample sheet (samples= / --samples) to tell which."
-    evidence = {"factor": row.name, "variance_share": factor.share, "noise_share": factor.noise_share}
-    evidence |= {"closest_pc": row["closest_pc"], "splits": bool(samples)}
-    return Finding("hidden_factor", "warning" if has_sheet else "note", message, next_step, samples, evidence)
-
-
-def _driven(names: pd.Index, spectrum: Spectrum) -> Iterator[Finding]:
-    plain = Residuals(spectrum)
-    for j in range(min(_PLOTTED, spectrum.scores.shape[1])):
-        if driver := plain.driver(j):
-            name, held, share = names[driver[0]], driver[1], spectrum.share(j)
-            yield Finding(
-                "single_sample_component",
-                "note",
-                f"PC{j + 1} ({share:.0%} of the variance) is mostly one sample: {name!r} accounts for {held:.0%} of "
-                "it. It is not a pattern across the study.",
-                f"Read the genes of PC{j + 1} as describing that sample, or look again without it "
-                "(exclude= / --exclude).",
-                (name,),
-                {"pc": f"PC{j + 1}", "variance_share": share, "sample_share": held},
-            )
-
-
-def _separations(phenotypes: list[Covariate], spectrum: Spectrum, left_out: tuple[int, ...]) -> Iterator[Finding]:
-    sound = np.delete(np.arange(len(spectrum.scores)), left_out)
-    groupings = [column.take(sound) for column in phenotypes if column.is_factor]
-    above_noise = len(Residuals(spectrum, (), left_out).noise_floors()) if groupings else 0
-    # Each faulty sample may have taken a component for itself.
-    for j in range(min(_PLOTTED, spectrum.scores.shape[1], above_noise and above_noise + len(left_out))):
-        for column in groupings:
-            if (level := separated(spectrum.scores[sound, j], column)) is None:
-                continue
-            levels, share = column.levels or (), spectrum.share(j)
-            aside = ", flagged samples aside" if left_out else ""
-            rest = repr(levels[1 - level]) if len(levels) == 2 else "the other groups"
-            yield Finding(
-                "clean_separation",
-                "note",
-                f"In {column.name!r}, {levels[level]!r} separates completely from {rest} on PC{j + 1} ({share:.0%} of "
-                f"the variance){aside}, and no batch was named. That may be biology, but groups that were collected or "
-                "processed apart look exactly the same.",
-                "Check that the groups were processed together. If dates, plates or lanes were recorded, add them to "
-                "the sample sheet and name them (batch= / --batch).",
-                evidence={"column": column.name, "level": levels[level], "pc": f"PC{j + 1}", "variance_share": share},
-            )

@@ -51,7 +51,8 @@ def correct_source(
 def preview(adata: AnnData, roles: Roles, method: str, seed: int) -> "CorrectionAudit":
     """The audit of a correction that protects the phenotypes and covariates. `adata` gets no corrected layer."""
     layers = {name: values for name, values in adata.layers.items() if name not in (None, LAYER)}
-    twin = AnnData(adata.X, adata.obs, adata.var.copy(), dict(adata.uns), obsm=dict(adata.obsm), layers=layers)
+    twin = AnnData(adata.X, adata.obs, adata.var.copy(), dict(adata.uns), layers=layers)
+    twin.obsm, twin.varm = dict(adata.obsm), dict(adata.varm)
     return _correct(twin, method, roles.batch, [*roles.phenotype, *roles.covariates], seed)
 
 

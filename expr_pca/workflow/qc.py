@@ -13,7 +13,7 @@ from expr_pca.core.findings import by_severity
 from expr_pca.messages import InputError, counted, log
 from expr_pca.study.corrected import origin
 from expr_pca.study.options import one_of
-from expr_pca.study.pca import sharing
+from expr_pca.study.sharing import sharing
 from expr_pca.tl._rank_suspects import Suspects
 from expr_pca.workflow import correct
 from expr_pca.workflow.analysis import Analysis

@@ -12,7 +12,7 @@ from expr_pca import tl
 from expr_pca.core.linear.formula import NAME, parse, unquote
 from expr_pca.messages import InputError
 from expr_pca.study.columns import names
-from expr_pca.study.pca import sharing
+from expr_pca.study.sharing import sharing
 from expr_pca.tl._model_fit import Fit
 from expr_pca.workflow.load import Source
 

@@ -1,5 +1,10 @@
+import multiprocessing
+import sys
+import time
+
 import dask.array as da
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -40,3 +45,36 @@ def test_threads_change_neither_the_result_nor_the_blas_setting():
             results.append(total(lambda t: t.values.sum(axis=1), x, split="genes", cells=500))
             assert threadpool_info() == before
     np.testing.assert_array_equal(*results)
+
+
+def test_no_tile_is_still_at_work_after_an_error():
+    busy = set()
+
+    def kernel(tile):
+        busy.add(tile.cols.start)
+        time.sleep(0.02 * bool(tile.cols.start))
+        busy.remove(tile.cols.start)
+        if tile.cols.start == 0:
+            raise KeyError
+        return tile.values.sum(axis=0)
+
+    with threadpool_limits(2), pytest.raises(KeyError):
+        per_gene(kernel, np.ones((2, 640)), cells=64)
+    assert not busy
+
+
+def sum_in_tiles():
+    with threadpool_limits(2):
+        return per_gene(lambda tile: tile.values.sum(axis=0), np.ones((2, 640)), cells=64).sum()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_has_threads_of_its_own():
+    assert sum_in_tiles() == 1280
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(int(sum_in_tiles() != 1280)), daemon=True
+    )
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 import expr_pca as ep
 from expr_pca.study import pca as module
-from expr_pca.study.pca import current_pca, sample_gram, sharing, stored_pca
+from expr_pca.study.pca import current_pca, sample_gram, stored_pca
+from expr_pca.study.sharing import sharing
 from tests.support.pca import STORAGE, factors, plain_pca, study, with_gaps
 
 

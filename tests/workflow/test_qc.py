@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import expr_pca as ep
+from expr_pca.core.svd.centred import Centred
 from expr_pca.study import slots
 
 STORED = Path(__file__).parents[1] / "fixtures/format_1"
@@ -95,3 +96,15 @@ def test_known_verdicts(real_data, matrix, sheet, roles, pcs, share):
     test = result.batches[batch]
     assert (test.status, round(test.variance_share, 3)) == ("batch_effect", share)
     np.testing.assert_allclose(result.variance_ratio[:2], pcs, atol=6e-4)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_the_trial_correction_starts_from_the_plain_components(scale, monkeypatch):
+    adata = ep.datasets.bladder()
+    plain = ep.get.scores(ep.tl.pca(adata, copy=True), 5)
+    squared, gram = [], Centred.gram
+    monkeypatch.setattr(Centred, "gram", lambda self, side: squared.append(self.x) or gram(self, side))
+    result = ep.qc(adata, phenotype="cancer", batch="batch", scale=scale)
+    np.testing.assert_allclose(result.correction.scores_before, plain, atol=1e-8)
+    if not scale:
+        assert sum(x is result.adata.X for x in squared) == 1

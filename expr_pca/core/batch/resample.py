@@ -8,9 +8,11 @@ missing values, does not pass for one.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from expr_pca.core import parallel
 from expr_pca.core.batch.layout import MOVABLE, TOLERANCE, Layout, tested_columns, whitener
 from expr_pca.core.batch.residuals import sketcher, square_root
 from expr_pca.core.types import Floats, Ints
@@ -45,14 +47,16 @@ class Permutations:
     def __init__(self, layout: Layout) -> None:
         from scipy.sparse import csr_array
 
-        self.layout, self.batch = layout, csr_array(layout.batch.T)
-        self.gram = layout.batch.T @ layout.batch
+        self.layout, gram = layout, layout.batch.T @ layout.batch
+        # The columns are made orthonormal. Those of one factor need only scaling, which keeps them sparse.
+        sizes = np.diag(gram)
+        is_diagonal = np.count_nonzero(gram) == len(sizes) and sizes.min() > TOLERANCE * sizes.max()
+        self.batch = csr_array(layout.batch.T / np.sqrt(sizes)[:, None] if is_diagonal else layout.batch.T)
+        self.whitener = None if is_diagonal else whitener(gram, gram.max()).T
         # If the model is constant within strata, every permutation has the same geometry.
         strata = layout.strata
         first = np.unique(strata, return_index=True)[1][strata]
         self.rigid = bool(np.abs(layout.rest - layout.rest[first]).max(initial=0) < TOLERANCE)
-        inside = self.batch @ layout.rest
-        self.whitener = whitener(self.gram - inside @ inside.T, self.gram.max())
 
     def prepare(self, residuals: Floats) -> Floats:
         """A factor of K without the samples' own variances, if there are few enough to solve for."""
@@ -66,31 +70,40 @@ class Permutations:
         return float(self._statistics(factor, np.arange(len(factor))[None])[0])
 
     def draws(self, factor: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-        strata, levels = self.layout.strata, len(self.gram)
+        strata, levels = self.layout.strata, self.batch.shape[0]
         places = np.argsort(np.argsort(strata, kind="stable"))
         size = int(np.clip(_ROUND_CELLS // max(levels * max(factor.shape[1], levels), len(strata)), 1, 100))
+        n_parts = int(np.clip(size * factor.size // _ROUND_CELLS, 1, min(size, 4)))
         while True:
-            yield self._statistics(factor, np.argsort(strata + rng.random((size, len(strata))), axis=1)[:, places])
+            moves = np.argsort(strata + rng.random((size, len(strata))), axis=1)[:, places]
+            with parallel.threads(n_parts) as ordered_map:
+                parts = list(ordered_map(partial(self._statistics, factor), np.array_split(moves, n_parts)))
+            yield np.concatenate(parts)
 
     def _statistics(self, factor: Floats, moves: Ints) -> Floats:
         """One for each row of `moves`, which sends unit i's batch to unit moves[i]."""
+        sums, overlap = self._sums(moves, factor), self._sums(moves[:1] if self.rigid else moves, self.layout.rest)
+        # Taking the model out shortens each axis of batch that leans on it, or removes one that lies within it.
+        axes, cosines, _ = np.linalg.svd(overlap, full_matrices=False)
+        left, leaning = 1 - cosines**2, axes.transpose(0, 2, 1) @ sums
+        gains = 1 / np.where(left > TOLERANCE, left, np.inf) - 1
+        explained = np.vecdot(sums, sums).sum(axis=1) + np.sum(gains * np.vecdot(leaning, leaning), axis=1)
+        if self.rigid:
+            return explained
+        # A permuted batch may overlap the model more or less, so draws are put on one scale whatever their df.
+        df, room = sums.shape[1] - np.sum(left <= TOLERANCE, axis=1), self.layout.residual_df
+        chance = df * np.einsum("ik,ik->", factor, factor) / room
+        return (explained - chance) / np.sqrt(np.maximum(df * (room - df), 1))
+
+    def _sums(self, moves: Ints, values: Floats) -> Floats:
+        """Moves × axes × k: the coordinates of units × k values on the orthonormal axes of each permuted batch."""
         from scipy.sparse import csr_array
 
         count, (levels, n), batch = len(moves), self.batch.shape, self.batch
         starts = np.append((np.arange(count)[:, None] * batch.nnz + batch.indptr[:-1]).ravel(), count * batch.nnz)
         moved = csr_array((np.tile(batch.data, count), moves[:, batch.indices].ravel(), starts), (count * levels, n))
-        sums = (moved @ factor).reshape(count, levels, -1)
-        products = sums @ sums.transpose(0, 2, 1)
-        if self.rigid:
-            return products.reshape(count, -1) @ (self.whitener @ self.whitener.T).ravel()
-        inside = (moved @ self.layout.rest).reshape(count, levels, -1)
-        values, vectors = np.linalg.eigh(self.gram - inside @ inside.transpose(0, 2, 1))
-        real = values > TOLERANCE * self.gram.max()
-        explained = np.sum(np.sum(vectors * (products @ vectors), axis=1) / np.where(real, values, np.inf), axis=1)
-        # A permuted batch may overlap the model more or less, so draws are put on one scale whatever their df.
-        df, room = real.sum(axis=1), self.layout.residual_df
-        chance = df * np.einsum("ik,ik->", factor, factor) / room
-        return (explained - chance) / np.sqrt(np.maximum(df * (room - df), 1))
+        sums = (moved @ values).reshape(count, levels, values.shape[1])
+        return sums if self.whitener is None else self.whitener @ sums
 
 
 class Rotations:

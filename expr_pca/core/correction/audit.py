@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from expr_pca.core.correction.removal import Removal, has_residuals
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.fit import least_squares
 from expr_pca.core.normalize import log_cpm, tmm
-from expr_pca.core.types import Floats, Ints, Mask
+from expr_pca.core.svd import Pca, decompose
+from expr_pca.core.types import Floats, Ints, Mask, Matrix
 
 _FOLDS = 3
 _ALPHA = 0.05
+_COMPONENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,15 +150,30 @@ def _separation(term: Term) -> tuple[float, float]:
     return float(term.ss[tested].sum() / (term.ss + term.error_ss)[tested].sum()), float(np.mean(p[tested] < _ALPHA))
 
 
-def effects(before: Floats, after: Floats, model: Removal) -> list[tuple[Floats, Floats]]:
-    """For each judged column, genes × df of its effects: in the one-step fit, and in a fit of the corrected data."""
-    fits = least_squares(before, model.design), least_squares(after, model.protected)
-    n = model.protected.shape[1]
-    edges = np.cumsum([column.columns().shape[1] for column in model.keep])[:-1]
-    one_step, corrected = (
-        np.split(fit.contrasts(np.eye(len(fit.basis.lengths), n)[:, 1:])[0], edges, axis=1) for fit in fits
-    )
-    return list(zip(one_step, corrected, strict=True))
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """The data before a correction, or after it."""
+
+    #: For each judged column, genes × df of its effects.
+    effects: list[Floats]
+    #: For each of the model's columns, its share of the variance.
+    shares: list[float]
+    #: Samples × leading components, and each one's share of the variance.
+    scores: Floats
+    ratio: Floats
+
+    @classmethod
+    def of(cls, x: Matrix, model: Removal, design: Floats, pca: Pca | None = None) -> Self:
+        """The effects are those in `design`, which starts with the protected columns. `pca` is that of x, if known."""
+        effects, n = [], model.protected.shape[1]
+        if model.keep:
+            edges = np.cumsum([column.columns().shape[1] for column in model.keep])[:-1]
+            estimates, _ = least_squares(x, design).contrasts(np.eye(design.shape[1], n)[:, 1:])
+            effects = np.split(estimates, edges, axis=1)
+        shares = [term.share for term in terms(x, model.columns)]
+        if pca is None or pca.n_comps < _COMPONENTS:
+            pca, _ = decompose(x, _COMPONENTS)
+        return cls(effects, shares, pca.scores[:, :_COMPONENTS].copy(), pca.ratio[:_COMPONENTS])
 
 
 def agreement(one_step: Floats, corrected: Floats) -> tuple[float, float]:

@@ -20,7 +20,8 @@ _UNDETERMINED = 10.0
 _MAX_GROWTH = 10
 #: Means are held within this factor of 1, so that their quantiles are whole numbers in floating point.
 _MEAN_RANGE = 1e12
-_TILE_CELLS = 2**16
+#: The arrays of a tile's size that mapping and fitting hold, and the cells that a gene's search for a dispersion takes.
+_MAPPING_ARRAYS, _FITTING_ARRAYS, _SEARCH_CELLS = 8, 2, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class CombatSeq:
             out[:, tile.cols] = np.where(left, y, adjusted)
             return left
 
-        return out, blocks.per_gene(adjust, counts, cells=_TILE_CELLS)
+        return out, blocks.per_gene(adjust, counts, cells=blocks.tile_cells(counts.shape, _MAPPING_ARRAYS))
 
 
 def _mean(log_mean: Floats) -> Floats:
@@ -80,7 +81,10 @@ def learn(counts: Matrix, removal: Removal, sizes: Floats) -> CombatSeq:
         for members, batch_reads in zip(removal.unwanted.T, reads.T, strict=True)
     ]
     fit = partial(_fit_tile, removal, nb.Model(removal.basis.q, offset), batches, seen)
-    return CombatSeq(*blocks.per_gene(fit, counts, cells=_TILE_CELLS * min(len(batches), 4)))
+    n_genes = blocks.tile_cells(counts.shape, _FITTING_ARRAYS) // max(
+        len(sizes), _SEARCH_CELLS, removal.basis.rank**2 // 4
+    )
+    return CombatSeq(*blocks.per_gene(fit, counts, cells=n_genes * len(sizes)))
 
 
 @dataclass(frozen=True, eq=False)

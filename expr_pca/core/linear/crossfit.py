@@ -102,7 +102,7 @@ def _projected(x: Matrix, pca: Pca, loadings: Floats) -> Floats:
                 return scores
         return pca.standardise(tile) @ flat[tile.cols]
 
-    is_plain = isinstance(x, np.ndarray) and x.dtype == np.float64 and x.flags.forc and pca.used.all()
+    is_plain = blocks.is_plain(x) and pca.used.all()
     cells = x.size if is_plain and not pca.n_missing else 2**19 if flat.shape[1] <= 32 else 2**21
     return np.array(np.hsplit(blocks.per_sample(kernel, x, cells=cells), N_FOLDS))
 

@@ -131,7 +131,7 @@ class Centred:
             return False
         if blocks.is_sparse(self.x):
             return self.x.nnz < _THIN * self.shape[0] * self.shape[1]
-        return self.x.dtype == np.float64 and self.x.flags.forc
+        return blocks.is_plain(self.x)
 
     def _reader(self, side: Axis = "genes") -> blocks.Kernel:
         """Tiles of Y with `side` as their columns. It does not hold `x`, which a cluster would be sent."""
@@ -141,7 +141,7 @@ class Centred:
     def _cells(self, side: Axis, width: int) -> int:
         """Tiles thick enough that the product, not the handling of its `width` vectors, takes the time."""
         result = width * self.length(side)
-        wanted = min(4 * result, max(2 * result, 2**21), self.shape[0] * self.shape[1] // 8)
+        wanted = min(4 * result, max(2 * result, 2**21), self.shape[0] * self.shape[1] // 10)
         return max(wanted, blocks.TILE_CELLS)
 
 

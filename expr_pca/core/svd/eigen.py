@@ -1,8 +1,13 @@
 """The leading eigenvectors of a symmetric matrix with all of its eigenvalues, and the signs that vectors get."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
+from expr_pca.core import parallel
 from expr_pca.core.types import Floats
+
+_WORTH_THREADS = 1_800
 
 
 def leading_eigen(gram: Floats, k: int) -> tuple[Floats, Floats]:
@@ -14,10 +19,11 @@ def leading_eigen(gram: Floats, k: int) -> tuple[Floats, Floats]:
     # No LAPACK driver gives all values and some vectors, so share the reduction to tridiagonal form between the two.
     from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
-    reflectors, diagonal, beside, tau, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * size)
-    values = eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
-    _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - k, size - 1))
-    vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], tau, vectors[1:], 64 * size)[0]
+    with parallel.one_thread() if size < _WORTH_THREADS else nullcontext():
+        reflectors, diagonal, beside, tau, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * size)
+        values = eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
+        _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - k, size - 1))
+        vectors[1:] = lapack.dormqr("L", "N", reflectors[1:, :-1], tau, vectors[1:], 64 * size)[0]
     return values[::-1], np.ascontiguousarray(vectors[:, ::-1])
 
 

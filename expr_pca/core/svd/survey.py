@@ -32,14 +32,18 @@ class Survey:
 
 def probe(n: int) -> Floats:
     """Irregular weights of size 1 to 2, the same on every machine and NumPy release."""
-    spread = 2 * (np.arange(1.0, n + 1) ** 2 * _GOLDEN % 1)
+    turns = np.arange(1.0, n + 1) ** 2 * _GOLDEN
+    spread = 2 * (turns - np.floor(turns))
     return np.where(spread < 1, spread - 2, spread)
 
 
 def survey(x: Matrix) -> Survey:
     n = x.shape[0]
     with np.errstate(invalid="ignore", over="ignore"):  # the caller reports infinite values
-        sums, gaps, raw = blocks.per_gene(partial(_moments, _weights(n)), x, cells=_CELLS)
+        if (sums := _complete_sums(x)) is None:
+            sums, gaps, raw = blocks.per_gene(partial(_moments, _weights(n)), x, cells=_CELLS)
+        else:
+            gaps, raw = np.zeros(len(sums)), np.einsum("ij,ij->j", x, x)
         count = n - gaps
         mean = (sums[:, 0] - _GAP * gaps) / np.maximum(count, 1)
         squares = raw - count * mean**2
@@ -58,12 +62,22 @@ def matches(x: Matrix, fingerprint: Floats) -> bool:
     n = x.shape[0]
     weights = _weights(n)
     with np.errstate(invalid="ignore"):
-        sums = blocks.per_gene(lambda tile: _sums(weights, tile)[0], x, cells=_CELLS)
-        return bool((np.abs(sums - fingerprint[:, :2]) <= fingerprint[:, 2:] * [np.sqrt(n), 1]).all())
+        if (sums := _complete_sums(x)) is None:
+            sums = blocks.per_gene(lambda tile: _sums(weights, tile)[0], x, cells=_CELLS)
+        plain, probed, slack = fingerprint.T
+        return bool(((np.abs(sums[:, 0] - plain) <= slack * np.sqrt(n)) & (np.abs(sums[:, 1] - probed) <= slack)).all())
 
 
 def _weights(n: int) -> Floats:
     return np.stack([np.ones(n), probe(n)])
+
+
+def _complete_sums(x: Matrix) -> Floats | None:
+    """Genes × 2 weighted sums without tiles, if the matrix allows it and has no gaps."""
+    if not blocks.is_plain(x) or np.isnan(x[:, :64]).any():
+        return None
+    sums = np.array([weights @ x for weights in _weights(len(x))])  # quicker than one product with both
+    return None if np.isnan(sums[0]).any() else sums.T
 
 
 def _sums(weights: Floats, tile: Tile) -> tuple[Floats, np.ndarray | None]:

@@ -196,7 +196,7 @@ def _stacked(found: list[_File], folder: Path) -> tuple[pd.Index, Floats]:
     table[:, 0] = first.x
     for i, (file, sample) in enumerate(zip(found[1:], parsed, strict=True), 1):
         theirs = sample.var.index
-        if theirs.equals(ids):
+        if np.array_equal(theirs, ids):
             table[:, i] = sample.x
         elif len(theirs) == len(ids) and theirs.is_unique and ids.is_unique and theirs.isin(ids).all():
             table[:, i] = sample.x[:, theirs.get_indexer(ids)]

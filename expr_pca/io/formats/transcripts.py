@@ -11,9 +11,9 @@ from expr_pca.messages import InputError, counted, listing
 
 def genes_in_names(ids: pd.Index) -> pd.DataFrame:
     """GENCODE joins a transcript's id, its gene's id and more with bars: split off the id, the gene and its symbol."""
-    fields = [name.split("|") for name in ids.tolist()]
-    if min(map(len, fields)) < 8:
+    if any(name.count("|") < 7 for name in ids):
         return pd.DataFrame(index=ids)
+    fields = [name.split("|") for name in ids]
     genes = {"gene_id": [row[1] for row in fields], "gene_name": [row[5] for row in fields]}
     return pd.DataFrame(genes, index=[row[0] for row in fields], dtype=object)
 
@@ -55,7 +55,7 @@ def genes_of(ids: pd.Index, table: pd.DataFrame, notes: list[str]) -> pd.DataFra
 
 
 def _bare(ids: pd.Index | pd.Series) -> pd.Index:
-    return unversioned([name.partition("|")[0] for name in ids.tolist()])
+    return unversioned([name.partition("|")[0] if "|" in name else name for name in ids.tolist()])
 
 
 def gene_counts(table: Floats, genes: pd.DataFrame, notes: list[str]) -> tuple[Floats, pd.DataFrame]:
