@@ -27,7 +27,7 @@ def main():
     parser.add_argument("--shape", nargs=2, type=int, metavar=("SAMPLES", "GENES"), help="this size instead")
     parser.add_argument("--storage", default="C", choices=["C", "F", "float32", "sparse"], help="with --shape")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
-    parser.add_argument("--budget", type=float, default=1, metavar="SECONDS", help="for repeating each contender")
+    parser.add_argument("--budget", type=float, default=3, metavar="SECONDS", help="for repeating each contender")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
