@@ -61,13 +61,18 @@ def threads(n_tasks: int) -> Iterator[Callable[[Callable[[Any], Any], Iterable[A
             return
         pool, running = _pool(workers, os.getpid()), deque[Future[Any]]()
 
+        def oldest() -> Any:
+            result = running[0].result()  # still listed if this is interrupted, so that it is waited for
+            running.popleft()
+            return result
+
         def ordered_map(func: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             for item in items:
                 running.append(pool.submit(copy_context().run, func, item))  # the context holds np.errstate
                 if len(running) > 2 * workers:
-                    yield running.popleft().result()
+                    yield oldest()
             while running:
-                yield running.popleft().result()
+                yield oldest()
 
         try:
             yield ordered_map

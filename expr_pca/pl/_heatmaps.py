@@ -50,7 +50,6 @@ def sample_distances(
     layer
         A log-scale layer to use in place of `X`.
     """
-
     one_of("linkage", linkage, LINKAGES)
     between = distances.sample_distances(adata, distance, layer)
     merges = tree(between, linkage)

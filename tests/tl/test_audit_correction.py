@@ -110,3 +110,9 @@ def test_a_small_reference_batch():
     assert ep.tl.audit_correction(adata).phenotype.loc["group", "correlation"] > 0.9
     with pytest.raises(ep.InputError, match="'x' has too few samples"):
         ep.pp.combat(simulate([(1, 1), (4, 0)]), "batch", keep="group", reference="x")
+
+
+def test_an_approximate_stored_pca_is_not_reused():
+    exact, rough = (simulate([(75, 75), (75, 75)], genes=400) for _ in range(2))
+    ep.tl.pca(rough, 10, solver="krylov", max_passes=2)
+    np.testing.assert_allclose(audited(rough).scores_before, audited(exact).scores_before, atol=1e-8)

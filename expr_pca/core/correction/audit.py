@@ -171,7 +171,7 @@ class Portrait:
             estimates, _ = least_squares(x, design).contrasts(np.eye(design.shape[1], n)[:, 1:])
             effects = np.split(estimates, edges, axis=1)
         shares = [term.share for term in terms(x, model.columns)]
-        if pca is None or pca.n_comps < _COMPONENTS:
+        if pca is None or pca.n_accurate < _COMPONENTS:
             pca, _ = decompose(x, _COMPONENTS)
         return cls(effects, shares, pca.scores[:, :_COMPONENTS].copy(), pca.ratio[:_COMPONENTS])
 
