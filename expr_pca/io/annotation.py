@@ -17,7 +17,7 @@ def unversioned(ids: list[str]) -> pd.Index:
     return text_index([name.partition(".")[0] if "." in name and _VERSIONED.fullmatch(name) else name for name in ids])
 
 
-def annotation_for(ids: list[str], sheets: list[Sheet], notes: list[str]) -> pd.DataFrame:
+def annotation_for(ids: list[str], sheets: list[Sheet], decimal: str | None, notes: list[str]) -> pd.DataFrame:
     """The other columns of the table that has a column of these gene ids, with a row for each id."""
     bare = unversioned(ids)
     keys = [(sheet, name, unversioned(sheet.texts(name))) for sheet in sheets for name in sheet.table]
@@ -28,7 +28,7 @@ def annotation_for(ids: list[str], sheets: list[Sheet], notes: list[str]) -> pd.
             f"No column of {sheet.name} holds the matrix's gene ids ({listing(ids, 3)}). "
             f"Its columns are {listing(sheet.table)}."
         )
-    table = typed(sheet.table.drop(columns=column), notes, parse=sheet.parse).set_axis(theirs)
+    table = typed(sheet.table.drop(columns=column), notes, sheet.delimiter, decimal).set_axis(theirs)
     repeated = theirs[theirs.duplicated()].intersection(bare)
     notes.append(
         f"{sheet.name} annotates {n_found:,} of {counted(len(ids), 'gene')}, by its column {column or '1'!r}"

@@ -19,31 +19,36 @@ _ORDERS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d %b %Y
 _ORDERS += ["%b %d %Y", "%B %d %Y"]
 
 
-def typed(frame: pd.DataFrame, notes: list[str], *, parse: bool = True, decimal: str | None = None) -> pd.DataFrame:
-    """A frame with distinct text names and typed columns. Without `parse`, text that spells numbers stays text."""
+def typed(frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal: str | None) -> pd.DataFrame:
+    """A frame with distinct text names and typed columns.
+
+    The `delimiter` of its file hints at how numbers are spelled. Without one, text that spells numbers stays text.
+    """
     if frame.columns.empty:
         return frame
     names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
-    columns = {name: _typed(name, frame.iloc[:, i], notes, parse, decimal) for i, name in enumerate(names)}
+    columns = {name: _typed(name, frame.iloc[:, i], notes, delimiter, decimal) for i, name in enumerate(names)}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
 
 
-def _typed(name: str, column: pd.Series, notes: list[str], parse: bool, decimal: str | None) -> object:
+def _typed(name: str, column: pd.Series, notes: list[str], delimiter: str | None, decimal: str | None) -> object:
     column = column.infer_objects()
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiub":
         return column.array.copy()
     codes, values = pd.factorize(np.array(as_texts(column), dtype=object))
     texts = tidied(values.tolist())
     known = [text for text in dict.fromkeys(texts) if text not in MISSING]
-    meaning = (_numbers(name, known, notes, decimal) if parse else None) or _dates(name, known, notes)
+    meaning = (_numbers(name, known, notes, delimiter, decimal) if delimiter else None) or _dates(name, known, notes)
     cells = [np.nan if text in MISSING else meaning[text] if meaning else text for text in texts]
     return pd.Series(cells, dtype=object).infer_objects().array.take(codes)
 
 
-def _numbers(name: str, texts: list[str], notes: list[str], decimal: str | None) -> dict[str, object] | None:
+def _numbers(
+    name: str, texts: list[str], notes: list[str], delimiter: str, decimal: str | None
+) -> dict[str, object] | None:
     if not texts or not all(map(is_number, texts)) or any(map(_ID_LIKE.fullmatch, texts)):
         return None
-    spelled = spelling(texts, ",", decimal)
+    spelled = spelling(texts, delimiter, decimal)
     if isinstance(spelled, str):
         notes.append(
             f"Column {name!r} is kept as text: the mark in {spelled!r} may set off decimals or thousands. "

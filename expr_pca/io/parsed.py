@@ -40,6 +40,8 @@ class Parsed:
     oriented: bool = False
     #: The kind of values, if the format fixes it.
     values: str | None = None
+    #: That of a delimited file, which hints at how the numbers in `obs` and `var` are spelled.
+    delimiter: str = ","
     #: An AnnData's `layers`, `obsm`, `varm`, `obsp`, `varp` and `uns`.
     slots: dict[str, dict[str, Any]] = field(default_factory=dict)
 

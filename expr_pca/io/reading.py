@@ -107,7 +107,7 @@ def read(
         parsed = replace(parsed, obs=_beside(parsed.obs, table, notes))
     if annotation is not None:
         tables = sources.read_sheets(annotation, request, "gene annotation")
-        table = annotation_for(parsed.var.index.tolist(), tables, notes)
+        table = annotation_for(parsed.var.index.tolist(), tables, request.decimal, notes)
         parsed = replace(parsed, var=_beside(parsed.var, table.set_axis(parsed.var.index), notes))
     parsed = checks.without_infinities(checks.with_distinct_genes(parsed, notes), notes)
     return _assembled(parsed, request, correction, excluded)
@@ -137,9 +137,9 @@ def _sorted_out(
     parsed: Parsed, sheet: Sheet | None, key: Key | None, in_use: list[str], where: str, request: Request
 ) -> tuple[Parsed, Key | None]:
     """A table mixes samples, genes and what describes either: put each in its place, and type the descriptions."""
-    notes, decimal = request.notes, request.decimal
+    notes, marks = request.notes, (parsed.delimiter, request.decimal)
     parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
-    parsed = replace(parsed, obs=typed(parsed.obs, notes, decimal=decimal), var=typed(parsed.var, [], decimal=decimal))
+    parsed = replace(parsed, obs=typed(parsed.obs, notes, *marks), var=typed(parsed.var, [], *marks))
     parsed = checks.without_empty_samples(parsed, notes)
     if sheet and key and (listed := list(parsed.var.columns.intersection(sheet.texts(key.column)))):
         checks.check_sample_ids(parsed.obs.index, where)

@@ -22,19 +22,19 @@ class Sheet:
 
     name: str
     table: pd.DataFrame
-    #: False if its text is meant as text, as in a DataFrame.
-    parse: bool = True
+    #: That of its file, or a comma if the format has none. None if its text is meant as text, as in a DataFrame.
+    delimiter: str | None = ","
     #: True for a format that has no ids and lists the samples in the matrix's order.
     by_position: bool = False
 
     @classmethod
-    def of(cls, name: str, table: pd.DataFrame, *, parse: bool = True) -> "Sheet":
+    def of(cls, name: str, table: pd.DataFrame, delimiter: str | None = ",") -> "Sheet":
         """With distinct names, and with an index that holds ids as its first columns."""
         if not isinstance(table.index, pd.RangeIndex) or table.index.name is not None:
             levels = [level or "" for level in table.index.names]
             table = table.reset_index(names=levels, allow_duplicates=True)
         names = distinct(tidy(as_text(column)) for column in table.columns)
-        return cls(name, table.set_axis(names, axis=1), parse)
+        return cls(name, table.set_axis(names, axis=1), delimiter)
 
     def texts(self, column: str) -> list[str]:
         return tidied(as_texts(self.table[column]))
@@ -106,9 +106,9 @@ def joined(
     if extra := list(dict.fromkeys(table.index[~table.index.isin(key.match.pairs.values())])):
         notes.append(f"The sheet has {counted(len(extra), 'sample')} that the matrix lacks: {listing(extra)}.")
     table = table[table.index.isin(pairs.values())]
-    empty = [name for name in table if re.fullmatch(r"(_\d+)?", name) and not any(map(as_text, table[name]))]
+    empty = [name for name in table if re.fullmatch(r"(_\d+)?", name) and not any(as_texts(table[name]))]
     counter = [name for name in table.columns[:1] if is_unnamed(name) and is_row_numbers(sheet.texts(name))]
-    columns = typed(table.drop(columns=[key.column, *empty, *counter]), notes, parse=sheet.parse, decimal=decimal)
+    columns = typed(table.drop(columns=[key.column, *empty, *counter]), notes, sheet.delimiter, decimal)
     columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(text_index(ids))
     if (renamed or key.column in in_use) and key.column and key.column not in columns:
         columns.insert(0, key.column, list(pairs.values()))

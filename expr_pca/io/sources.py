@@ -77,7 +77,7 @@ def read_matrix(source: object, request: Request) -> Parsed:
 def read_sheets(source: TableSource, request: Request, what: str) -> list[Sheet]:
     """The tables in a source that may describe the samples or the genes: a workbook or an .rda can hold several."""
     if isinstance(source, pd.DataFrame | pd.Series):
-        found = [Sheet.of(f"The {what}", pd.DataFrame(source), parse=False)]
+        found = [Sheet.of(f"The {what}", pd.DataFrame(source), delimiter=None)]
         where = found[0].name
     else:
         path = files.existing(source, what)
@@ -91,7 +91,8 @@ def read_sheets(source: TableSource, request: Request, what: str) -> list[Sheet]
 def _sheets_in(path: Path, what: str) -> list[Sheet]:
     match _format(path):
         case "text":
-            return [Sheet.of(str(path), values.read_sheet(path))]
+            delimiter = grid.delimiter_of(path)
+            return [Sheet.of(str(path), values.read_sheet(path, delimiter), delimiter)]
         case "workbook":
             places = {workbook.place_of(path, name): sheet.rows() for name, sheet in workbook.sheets(path).items()}
             return [Sheet.of(str(place), grid.text_table(rows, place)) for place, rows in places.items()]
@@ -100,7 +101,7 @@ def _sheets_in(path: Path, what: str) -> list[Sheet]:
         case "cls":
             return [Sheet(str(path), gct.read_cls(path), by_position=True)]
         case "r":
-            return [Sheet.of(f"{path} ({name})", frame, parse=False) for name, frame in r_data.frames(path).items()]
+            return [Sheet.of(f"{path} ({name})", frame, delimiter=None) for name, frame in r_data.frames(path).items()]
     raise InputError(f"{path} is a matrix or a folder, not a table. Give the {what} as .csv, .tsv or .xlsx.")
 
 

@@ -48,9 +48,9 @@ def read_worksheet(sheet: Worksheet, layout: Layout, place: Place) -> Parsed:
     return _joined(pieces, len(sheet.cells), layout, place, "workbook")
 
 
-def read_sheet(path: Path) -> pd.DataFrame:
+def read_sheet(path: Path, delimiter: str) -> pd.DataFrame:
     """A table with a header, as tidy text. One of genes or transcripts is long, and nearly always clean."""
-    place, delimiter = Place(str(path)), grid.delimiter_of(path)
+    place = Place(str(path))
     if path.stat().st_size > LONG_SHEET_BYTES and delimiter != " ":
         names, first_line = grid.sheet_header(grid.text_rows(path, delimiter), place)
         layout = Layout(names, first_line, None, list(range(len(names))), [], Spelling(), [])

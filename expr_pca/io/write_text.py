@@ -46,7 +46,8 @@ def _lines(delimiter: str, piece: Rows) -> tuple[bytes, list[str]]:
     """The text of some rows, and the names in them that were escaped."""
     escaped, mark = list[str](), delimiter.encode()
     parts = (_texts(part, delimiter, escaped) if isinstance(part, list) else _numbers(part, mark) for part in piece)
-    return b"\n".join([*map(mark.join, zip(*parts, strict=True)), b""]), escaped
+    lines = [line or b'""' for line in map(mark.join, zip(*parts, strict=True))]  # readers skip a blank line
+    return b"\n".join([*lines, b""]), escaped
 
 
 def _texts(texts: list[str], delimiter: str, escaped: list[str]) -> Iterator[bytes]:

@@ -102,7 +102,7 @@ def _column(column: pd.Series | pd.Index) -> list[str] | np.ndarray:
     if isinstance(column.dtype, np.dtype):
         return column.to_numpy()
     if column.dtype.kind == "f":
-        return column.to_numpy(float, na_value=np.nan)
+        return column.to_numpy(getattr(column.dtype, "numpy_dtype", float), na_value=np.nan)
     return column.to_numpy(object, na_value=None)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from expr_pca import InputError, read
-from expr_pca.io import values
+from expr_pca.io import grid, values
 from expr_pca.io.cells import Spelling
 from expr_pca.io.columnar import parse_csv, parse_plain
 from expr_pca.io.layout import Layout
@@ -50,7 +50,7 @@ def test_a_long_sheet_is_read_as_a_short_one_is(tmp_path_factory, rows, delimite
     def outcome(limit):
         with patch.object(values, "LONG_SHEET_BYTES", limit):
             try:
-                return values.read_sheet(path).to_dict("split")
+                return values.read_sheet(path, grid.delimiter_of(path)).to_dict("split")
             except InputError as error:
                 return str(error)
 

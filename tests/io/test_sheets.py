@@ -128,6 +128,22 @@ def test_types(tmp_path):
     assert "day or the month first" in said(adata)
 
 
+@pytest.mark.parametrize("delimiter", ["\t", ";"])
+def test_points_that_may_mark_thousands(delimiter, tmp_path):
+    def file(*rows):
+        return put(tmp_path / rows[0].split()[0], "\n".join(rows).replace(" ", delimiter))
+
+    sheet = file("id ng", "s1 850", "s2 1.025", "s3 1.200")
+    genes = file("name length", "A 500", "B 1.025", "C 1.200")
+    matrix = file("gene s1 s2 s3", "A 1 2 3", "B 4 5 6")
+    adata = ep.read(matrix, sheet, annotation=genes)
+    assert adata.obs["ng"].tolist() == ["850", "1.025", "1.200"]
+    assert "Column 'ng' is kept as text" in said(adata) and "Column 'length' is kept as text" in said(adata)
+    adata = ep.read(matrix, sheet, annotation=genes, decimal=",")
+    assert (adata.obs["ng"].tolist(), adata.var["length"].tolist()) == ([850, 1025, 1200], [500, 1025])
+    assert ep.read(matrix, sheet, decimal=".").obs["ng"].tolist() == [850, 1.025, 1.2]
+
+
 def test_frame_keeps_its_types_and_is_unchanged():
     sheet = pd.DataFrame(
         {

@@ -209,6 +209,16 @@ def test_workbook_with_two_matrices(tmp_path):
     assert ep.read(tmp_path / "m.xlsx", select="tpm").n_vars == 3
 
 
+@pytest.mark.parametrize("gaps", [range(0), range(1, 300), range(190, 230), range(300, 600)])
+@pytest.mark.parametrize("gap", [None, "NA"])
+def test_a_stretch_of_gaps_does_not_hide_a_worksheet(gaps, gap, tmp_path):
+    whole = [["gene", "a", "b", "c"], *([f"g{i}", i, 2.5, 3] for i in range(600))]
+    gappy = [[row[0], gap, gap, gap] if i in gaps else row for i, row in enumerate(whole)]
+    workbook(tmp_path / "m.xlsx", raw=gappy, imputed=whole, notes=[["Made in May"], ["by the core"]])
+    with pytest.raises(ep.InputError, match="from 'raw', 'imputed' with select="):
+        ep.read(tmp_path / "m.xlsx")
+
+
 def test_workbook_with_a_far_stray_cell(tmp_path):
     book = workbook(tmp_path / "m.xlsx", counts=[["gene", "a"], ["A", 1]])
     book["counts"]["XFD1000000"] = 1

@@ -191,3 +191,15 @@ def test_a_saved_study_names_its_inputs_but_not_their_folders(tmp_path):
     ep.io.write_h5ad(adata, tmp_path / "out.h5ad")
     assert b"private" not in (tmp_path / "out.h5ad").read_bytes()
     assert genes in ep.io.input_paths(adata)
+
+
+def test_nullable_numbers_keep_their_own_digits(tmp_path):
+    table = pd.DataFrame({"a": pd.array([0.1, None], "Float32"), "b": pd.array([None, 2**60], "Int64")})
+    ep.io.write_table(table, tmp_path / "t.csv", index=False)
+    assert (tmp_path / "t.csv").read_text() == f"a,b\n0.1,\n,{2**60}\n"
+
+
+@pytest.mark.parametrize("cells", [[1.5, np.nan, 2.5], ["x", None, "y"]])
+def test_a_lone_empty_cell_is_not_a_blank_line(cells, tmp_path):
+    ep.io.write_table(pd.DataFrame({"": cells}), tmp_path / "t.csv", index=False)
+    assert (tmp_path / "t.csv").read_text().split("\n") == ['""', str(cells[0]), '""', str(cells[2]), ""]

@@ -1,14 +1,14 @@
 """A matrix with a header: delimited text, rows of a workbook, or a DataFrame."""
 
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from expr_pca.io import grid, values
-from expr_pca.io.cells import NotANumberError, Spelling, as_texts, is_number, text_index
+from expr_pca.io.cells import MISSING, NotANumberError, Spelling, as_text, as_texts, is_number, text_index, tidied
 from expr_pca.io.formats import workbook
 from expr_pca.io.grid import Place, Worksheet
 from expr_pca.io.layout import Layout, is_annotation_name, is_id_name, is_text, layout_of
@@ -21,13 +21,13 @@ _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 def read_delimited(path: Path, request: Request) -> Parsed:
     place, delimiter = Place(str(path)), grid.delimiter_of(path)
     layout = layout_of(grid.top(grid.text_rows(path, delimiter)), place, delimiter, request.decimal)
-    return _described(values.read_text(path, layout, delimiter, "delimited text"), layout, request)
+    parsed = values.read_text(path, layout, delimiter, "delimited text")
+    return _described(replace(parsed, delimiter=delimiter), layout, request)
 
 
 def read_workbook(path: Path, request: Request) -> Parsed:
     """The worksheet that holds a matrix. Notes and a sample sheet may stand beside it."""
     sheets = workbook.sheets(path)
-
     likely = (
         [name for name in sheets if _is_mostly_numbers(sheets[name])]
         if request.select is None and len(sheets) > 1
@@ -42,10 +42,15 @@ def read_workbook(path: Path, request: Request) -> Parsed:
 
 
 def _is_mostly_numbers(sheet: Worksheet) -> bool:
-    rows = list(islice(sheet.rows(), 400))
-    last = rows[len(rows) // 2 :][:20]
-    n_numbers = sum(is_number(cell) for row in last for cell in row.cells)
-    return n_numbers >= 2 * len(last) and 2 * n_numbers > sum(bool(cell) for row in last for cell in row.cells)
+    """Whether a quarter of its rows are, from all over the sheet: a header or any stretch of gaps may mislead."""
+
+    def is_numeric(cells: list[Any]) -> bool:
+        known = [text for text in tidied(list(map(as_text, cells))) if text not in MISSING]
+        return 2 * sum(map(is_number, known)) > max(len(known), 2)
+
+    filled = list(filter(any, sheet.cells))[1:]
+    verdicts = list(map(is_numeric, filled[:: len(filled) // 60 + 1]))
+    return any(verdicts) and 4 * sum(verdicts) >= len(verdicts)
 
 
 def _described(parsed: Parsed, layout: Layout, request: Request) -> Parsed:
