@@ -39,8 +39,8 @@ def row(job, study, target, options):
             runs[name] = measure(peer, study, options.budget)
         except ImportError as error:
             print(f"{name} is not installed ({error})", file=sys.stderr)
-        except (ValueError, RuntimeError) as error:
-            print(f"{name} cannot do {job.name} at {study.shape}: {error}", file=sys.stderr)
+        except (ValueError, RuntimeError, MemoryError) as error:
+            print(f"{name} cannot do {job.name} at {study.shape}: {error!r}", file=sys.stderr)
     if not runs:
         return f"{start}| | | | | {our_memory} | | |"
     name, peer = min(runs.items(), key=lambda item: item[1].seconds)
