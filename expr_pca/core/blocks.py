@@ -64,6 +64,18 @@ def dense(x: Matrix) -> Floats:
     return np.asarray(x.toarray() if is_sparse(x) else x, dtype=np.float64)
 
 
+def sliceable(x: Matrix, split: Axis = "genes") -> Matrix:
+    """The matrix in a form that is quick to cut along `split`, for a step that makes several passes.
+
+    Bulk data has few zeros, so a sparse matrix is made dense where that takes no more memory than converting it.
+    """
+    if not is_sparse(x):
+        return x
+    if x.nnz * (x.dtype.itemsize + 4) >= x.shape[0] * x.shape[1] * x.dtype.itemsize:
+        return x.toarray()
+    return x.asformat("csc" if split == "genes" else "csr")
+
+
 def take_genes(x: Matrix, genes: Ints) -> Matrix:
     """x[:, genes], by the way that is quick for its memory order."""
     return x.take(genes, axis=1) if isinstance(x, np.ndarray) and x.flags.c_contiguous else x[:, genes]
@@ -153,7 +165,10 @@ def _reduce_in_memory(
     threads: bool,
 ) -> _Parts:
     shape = matrices[0].shape
-    matrices = [x.asformat("csc" if axis else "csr") if is_sparse(x) else x for x in matrices]
+    wanted = "csc" if axis else "csr"
+    matrices = [
+        x if getattr(x, "format", "") == wanted else sliceable(x, "genes" if axis else "samples") for x in matrices
+    ]
     # Thin tiles across the memory order waste cache lines, so columns come 32 or more at a time.
     step = max((cells or tile_cells(shape)) // max(shape[1 - axis], 1), 32 if axis else 1)
 

@@ -60,7 +60,7 @@ def combat_seq(
             f"ComBat-seq needs 2 samples in each batch, and {listing(lone)} of {removal.remove[0].name!r} holds one. "
             "Leave such samples out (exclude= / --exclude), or use ep.pp.remove_batch_effect / --method linear."
         )
-    counts = counts.tocsc() if blocks.is_sparse(counts) else counts
+    counts = blocks.sliceable(counts)
     sizes = model.library_sizes(counts, removal)
     if (empty := sizes == 0).any():
         raise InputError(

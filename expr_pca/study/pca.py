@@ -45,7 +45,7 @@ def make_pca(
     max_passes: int = DEFAULT_PASSES,
 ) -> StudyPca:
     """Decompose X or a layer into at most `n_comps` components, and store nothing."""
-    x = expression(adata, layer)
+    x = blocks.sliceable(expression(adata, layer))
     if adata.n_obs < 2:
         raise InputError(f"A PCA needs at least 2 samples, and the data has {adata.n_obs}.")
     genes = survey(x)

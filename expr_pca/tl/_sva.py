@@ -81,7 +81,7 @@ def sva(
             f"variable beside the {rank} columns of {formula!r}. Use a smaller model."
         )
     k = None if n_sv is None else whole_number("n_sv", n_sv, 0, most, "the model must keep a residual df")
-    x = surrogates.completed(x.tocsc() if blocks.is_sparse(x) else x, design)
+    x = surrogates.completed(blocks.sliceable(x), design)
     k = min(surrogates.count(x, design, seed), most) if k is None else k
     vectors, reweighted = surrogates.estimate(x, design, adjusted_for, k) if k else (np.empty((adata.n_obs, 0)), True)
     if not reweighted:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from expr_pca.core.blocks import dense, per_gene, per_sample, total, transform
+from expr_pca.core.blocks import dense, per_gene, per_sample, sliceable, total, transform
 
 STORAGE = [
     np.ascontiguousarray,
@@ -22,10 +22,10 @@ STORAGE = [
 ]
 
 
-@given(st.integers(1, 15), st.integers(1, 120), st.sampled_from(STORAGE))
-def test_every_storage_gives_the_plain_result(n, genes, store):
+@given(st.integers(1, 15), st.integers(1, 120), st.sampled_from(STORAGE), st.sampled_from([0.2, 1]))
+def test_every_storage_gives_the_plain_result(n, genes, store, filled):
     rng = np.random.default_rng(n * genes)
-    x, w = rng.integers(-3, 4, (2, n, genes))
+    x, w = rng.integers(-3, 4, (2, n, genes)) * (rng.random((n, genes)) < filled)
     a, b = rng.normal(size=n), rng.normal(size=genes)
     stored, same = store(x), np.testing.assert_allclose
     same(per_gene(lambda t, w: a[t.rows] @ (t.values * w), stored, w, cells=40), a @ (x * w), atol=1e-12)
@@ -34,6 +34,13 @@ def test_every_storage_gives_the_plain_result(n, genes, store):
     same(total(lambda t: t.values @ t.values.T, stored, split="genes", whole=True, cells=40), x @ x.T)
     same(dense(transform(lambda t: t.values + a[t.rows, None] * b[t.cols], stored, cells=40)), x + np.outer(a, b))
     same(dense(transform(lambda t: np.sort(t.values), stored, split="samples", cells=40)), np.sort(x))
+
+
+@pytest.mark.parametrize(("filled", "form"), [(0.3, sparse.csc_matrix), (0.9, np.ndarray)])
+def test_sparse_data_is_made_dense_only_where_that_is_smaller(filled, form):
+    x = sparse.random(20, 50, filled, "csr", random_state=0)
+    assert type(sliceable(x)) is form
+    np.testing.assert_array_equal(dense(sliceable(x)), x.toarray())
 
 
 def test_threads_change_neither_the_result_nor_the_blas_setting():

@@ -67,7 +67,7 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
     and that is repeated until it stands. Steps shrink as genes accumulate, so later runs are longer and settle sooner.
     """
     n, rank = q.shape
-    y = y.tocsc() if blocks.is_sparse(y) else y
+    y = blocks.sliceable(y)
     longest = max(blocks.TILE_CELLS // n // rank * 2, 1)
     log_variance, seen, coupled, start = np.zeros(n), np.zeros(n), np.zeros((n, n)), 0
     while start < y.shape[1]:

@@ -48,7 +48,7 @@ def voom_log_cpm(counts: Matrix, sizes: Floats, *, quantile: bool = False) -> Ma
         return quantile_normalize(blocks.transform(kernel, counts))
     if blocks.is_lazy(counts):
         return blocks.transform(kernel, counts)
-    counts = counts.tocsc() if blocks.is_sparse(counts) else counts
+    counts = blocks.sliceable(counts)
     return _OnDemand(counts.shape, lambda rows, cols: kernel(blocks.Tile(blocks.dense(counts[rows, cols]), rows, cols)))
 
 
