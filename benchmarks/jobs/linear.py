@@ -50,7 +50,7 @@ def voom_pylimma(study, timed):
 
     x, matrix, group = study.frame().to_numpy(), design(study), study.obs["group"].to_numpy()
     with timed:
-        x = x[edgepython.filter_by_expr(x, group=group)]
+        x = x[edgepython.filter_by_expr(x, group=group, max_n_samples=len(group))]  # uncapped, as in edgeR 3
         v = pylimma.voom(x, matrix, lib_size=x.sum(axis=0) * edgepython.calc_norm_factors(x))
         fit = pylimma.e_bayes(pylimma.lm_fit(v["E"], matrix, weights=v["weights"]))
         pylimma.top_table(fit, coef=1, number=len(x))

@@ -15,7 +15,7 @@ def counts_edgepython(study, timed):
 
     x, group = study.frame().to_numpy(), study.obs["group"].to_numpy()
     with timed:
-        keep = edgepython.filter_by_expr(x, group=group)
+        keep = edgepython.filter_by_expr(x, group=group, max_n_samples=len(group))  # uncapped, as in edgeR 3
         y = edgepython.calc_norm_factors(edgepython.make_dgelist(x[keep]))
         return edgepython.cpm(y, log=True)
 
