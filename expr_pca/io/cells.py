@@ -121,7 +121,7 @@ def spelling(texts: list[str], delimiter: str, decimal: str | None = None) -> Sp
         return Spelling()
     numbers = [text for text in texts if is_number(text)] if "," in joined or "." in joined else []
     doubtful = [text for text in numbers if _EITHER.fullmatch(text)]
-    marks = [mark for text in numbers if not _EITHER.fullmatch(text) and (mark := _decimal_mark(text))]
+    marks = [mark for text in numbers if (mark := decimal_mark(text))]
     whole = [text.lstrip("-+") for text in numbers if text.lstrip("-+").isdigit()]
     if marks:
         found = Spelling(max(".,", key=marks.count))
@@ -138,10 +138,10 @@ def spelling(texts: list[str], delimiter: str, decimal: str | None = None) -> Sp
     return Spelling("," if delimiter == ";" else ".")
 
 
-def _decimal_mark(number: str) -> str | None:
+def decimal_mark(number: str) -> str | None:
     """The decimal mark that a number's own spelling shows."""
     last = max(".,", key=number.rfind)
-    if last not in number:
+    if last not in number or _EITHER.fullmatch(number):
         return None
     return last if number.count(last) == 1 else ".,".replace(last, "")
 

@@ -1,14 +1,32 @@
 """Give each column of a sheet its type: numbers where they are numbers, dates as ISO text, and text otherwise."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import cache, partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from expr_pca.io.cells import MISSING, as_text, as_texts, distinct, is_number, spelling, tidied, tidy
+from expr_pca.io.cells import (
+    MISSING,
+    Spelling,
+    as_text,
+    as_texts,
+    decimal_mark,
+    distinct,
+    is_number,
+    spelling,
+    tidied,
+    tidy,
+)
 
+#: From a column's numbers to their spelling, or to one of them that can be read in two ways.
+_Spell: TypeAlias = Callable[[list[str]], Spelling | str]
+
+_ONE_MARK = re.compile(r"-?\d+([.,]\d+)?")  # not a date such as 01.02.2024
 _ID_LIKE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/\d\d?/\d\d"
@@ -27,28 +45,41 @@ def typed(frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal:
     if frame.columns.empty:
         return frame
     names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
-    columns = {name: _typed(name, frame.iloc[:, i], notes, delimiter, decimal) for i, name in enumerate(names)}
+    shown = cache(partial(_decimal_shown, frame))
+
+    def spell(texts: list[str]) -> Spelling | str:
+        own = spelling(texts, delimiter or ",", decimal)
+        return spelling(texts, delimiter or ",", shown()) if isinstance(own, str) else own
+
+    columns = {
+        name: _typed(name, frame.iloc[:, i], notes, spell if delimiter else None) for i, name in enumerate(names)
+    }
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
 
 
-def _typed(name: str, column: pd.Series, notes: list[str], delimiter: str | None, decimal: str | None) -> object:
+def _decimal_shown(frame: pd.DataFrame) -> str | None:
+    """The decimal mark on which the columns of numbers agree, if any of them shows it."""
+    columns = (set(tidied(as_texts(column))) - MISSING for _, column in frame.items())
+    marks = {decimal_mark(text) for texts in columns if all(map(_ONE_MARK.fullmatch, texts)) for text in texts} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _typed(name: str, column: pd.Series, notes: list[str], spell: _Spell | None) -> object:
     column = column.infer_objects()
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiub":
         return column.array.copy()
     codes, values = pd.factorize(np.array(as_texts(column), dtype=object))
     texts = tidied(values.tolist())
     known = [text for text in dict.fromkeys(texts) if text not in MISSING]
-    meaning = (_numbers(name, known, notes, delimiter, decimal) if delimiter else None) or _dates(name, known, notes)
+    meaning = (_numbers(name, known, notes, spell) if spell else None) or _dates(name, known, notes)
     cells = [np.nan if text in MISSING else meaning[text] if meaning else text for text in texts]
     return pd.Series(cells, dtype=object).infer_objects().array.take(codes)
 
 
-def _numbers(
-    name: str, texts: list[str], notes: list[str], delimiter: str, decimal: str | None
-) -> dict[str, object] | None:
+def _numbers(name: str, texts: list[str], notes: list[str], spell: _Spell) -> dict[str, object] | None:
     if not texts or not all(map(is_number, texts)) or any(map(_ID_LIKE.fullmatch, texts)):
         return None
-    spelled = spelling(texts, delimiter, decimal)
+    spelled = spell(texts)
     if isinstance(spelled, str):
         notes.append(
             f"Column {name!r} is kept as text: the mark in {spelled!r} may set off decimals or thousands. "

@@ -144,6 +144,22 @@ def test_points_that_may_mark_thousands(delimiter, tmp_path):
     assert ep.read(matrix, sheet, decimal=".").obs["ng"].tolist() == [850, 1.025, 1.2]
 
 
+@pytest.mark.parametrize(
+    ("ng", "other", "expected"),
+    [
+        (["850", "1,025", "1,200"], ["7.5", "8", "9"], [850, 1025, 1200]),
+        (["850", "1.025", "1.200"], ["7,5", "8", "9"], [850, 1025, 1200]),
+        (["850", "1.025", "1.200"], ["7.5", "8", "9"], [850, 1.025, 1.2]),
+        (["850", "1.025", "1.200"], ["7.5", "8,5", "9"], ["850", "1.025", "1.200"]),
+        (["850", "1.025", "1.200"], ["13.02.2024"] * 3, ["850", "1.025", "1.200"]),
+    ],
+)
+def test_another_column_settles_a_doubtful_mark(ng, other, expected, tmp_path):
+    rows = [("id", "ng", "other"), *zip(IDS, ng, other, strict=True)]
+    sheet = put(tmp_path / "s", "\n".join(map("\t".join, rows)))
+    assert ep.read(matrix_of(IDS), sheet).obs["ng"].tolist() == expected
+
+
 def test_frame_keeps_its_types_and_is_unchanged():
     sheet = pd.DataFrame(
         {
