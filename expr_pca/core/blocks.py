@@ -64,6 +64,10 @@ def dense(x: Matrix) -> Floats:
     return np.asarray(x.toarray() if is_sparse(x) else x, dtype=np.float64)
 
 
+def long_side(x: Matrix) -> Axis:
+    return "genes" if x.shape[0] <= x.shape[1] else "samples"
+
+
 def sliceable(x: Matrix, split: Axis = "genes") -> Matrix:
     """The matrix in a form that is quick to cut along `split`, for a step that makes several passes.
 
@@ -165,7 +169,7 @@ def _reduce_in_memory(
     threads: bool,
 ) -> _Parts:
     shape = matrices[0].shape
-    wanted = "csc" if axis else "csr"
+    wanted = "csc" if axis else "csr"  # for one pass, a matrix that is already so is not worth a dense copy
     matrices = [
         x if getattr(x, "format", "") == wanted else sliceable(x, "genes" if axis else "samples") for x in matrices
     ]

@@ -45,16 +45,15 @@ def typed(frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal:
     if frame.columns.empty:
         return frame
     names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
-    shown = cache(partial(_decimal_shown, frame))
-
-    def spell(texts: list[str]) -> Spelling | str:
-        own = spelling(texts, delimiter or ",", decimal)
-        return spelling(texts, delimiter or ",", shown()) if isinstance(own, str) else own
-
-    columns = {
-        name: _typed(name, frame.iloc[:, i], notes, spell if delimiter else None) for i, name in enumerate(names)
-    }
+    spell = partial(_spelling, delimiter, decimal, cache(partial(_decimal_shown, frame))) if delimiter else None
+    columns = {name: _typed(name, frame.iloc[:, i], notes, spell) for i, name in enumerate(names)}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
+
+
+def _spelling(delimiter: str, decimal: str | None, shown: Callable[[], str | None], texts: list[str]) -> Spelling | str:
+    """A column's own spelling or, if that is in doubt, the one that the other columns show."""
+    own = spelling(texts, delimiter, decimal)
+    return spelling(texts, delimiter, shown()) if isinstance(own, str) else own
 
 
 def _decimal_shown(frame: pd.DataFrame) -> str | None:

@@ -45,9 +45,10 @@ def make_pca(
     max_passes: int = DEFAULT_PASSES,
 ) -> StudyPca:
     """Decompose X or a layer into at most `n_comps` components, and store nothing."""
-    x = blocks.sliceable(expression(adata, layer))
+    x = expression(adata, layer)
     if adata.n_obs < 2:
         raise InputError(f"A PCA needs at least 2 samples, and the data has {adata.n_obs}.")
+    x = blocks.sliceable(x, blocks.long_side(x))
     genes = survey(x)
     check_values(adata, x, genes)
     pca, gram = decompose(

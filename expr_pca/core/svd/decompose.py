@@ -99,7 +99,7 @@ def centre(x: Matrix, genes: Survey, used: Mask, spread: Floats | None = None) -
     harmless = spread is None and (genes.count == n).all() and not genes.squares[~used].any()
     columns = slice(None) if harmless or used.all() else np.flatnonzero(used)
     x = x if isinstance(columns, slice) else x[:, columns]
-    x = blocks.sliceable(x, "genes" if n <= x.shape[1] else "samples")
+    x = blocks.sliceable(x, blocks.long_side(x))
     mean, weight = genes.mean[columns], None if spread is None else 1 / spread[columns]
     squares = float((genes.squares[columns] * (1 if weight is None else weight**2)).sum())
     n_missing = int((n - genes.count[columns]).sum())
