@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @options.reads_matrix
 def correct(
-    source: "Source",
+    source: Source,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The matrix to write: .tsv, .csv, .xlsx, .h5ad or .zarr.")
     ],

@@ -1,6 +1,7 @@
 """The arguments that commands share."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -93,14 +94,14 @@ def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
         with _cluster(given.pop("scheduler")):
             command(_as_source(given), **arguments)
 
-    _, *own = inspect.signature(command).parameters.values()
+    _, *own = inspect.signature(command, annotation_format=Format.FORWARDREF).parameters.values()
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (matrix, samples, *own, *rest)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def _as_source(given: dict[str, Any]) -> "Source":
+def _as_source(given: dict[str, Any]) -> Source:
     with quick_imports(given["matrix"]):
         from expr_pca.workflow.load import Source
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @options.reads_matrix
 def pca(
-    source: "Source",
+    source: Source,
     output: options.Folder,
     n_comps: options.Components = None,
     scale: options.Scale = False,

@@ -23,7 +23,7 @@ def demo(output: options.Folder = Path("expr-pca-demo")) -> None:
 
 @options.reads_matrix
 def qc(
-    source: "Source",
+    source: Source,
     output: options.Folder,
     phenotype: Annotated[list[str] | None, Option(metavar="COL", help="What the study is about. Repeatable.")] = None,
     batch: Annotated[
@@ -74,7 +74,7 @@ def qc(
         raise Exit(FINDING)
 
 
-def _hand_over(analysis: "Analysis", folder: Path) -> None:
+def _hand_over(analysis: Analysis, folder: Path) -> None:
     from expr_pca.outputs.files import write_qc
     from expr_pca.outputs.text import describe
 

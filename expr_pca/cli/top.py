@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @options.reads_matrix
 def top(
-    source: "Source",
+    source: Source,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The table to write: .tsv, .csv or .xlsx.")],
     design: Annotated[
         str, Option(metavar="FORMULA", help="The model, as in R and in quotes, of the sheet's columns or PC1, PC2, ...")

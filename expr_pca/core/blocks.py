@@ -11,7 +11,7 @@ it is chunked, and results are summed across its chunks; a kernel that does not 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,9 @@ TILE_CELLS = 2**17
 #: Cells in a slab that has to be gathered across the chunks of a Dask matrix.
 _SLAB_CELLS = 2**24
 
-Axis: TypeAlias = Literal["samples", "genes"]
-Kernel: TypeAlias = Callable[..., Any]
-_Parts: TypeAlias = tuple[np.ndarray, ...]
+type Axis = Literal["samples", "genes"]
+type Kernel = Callable[..., Any]
+type _Parts = tuple[np.ndarray, ...]
 _AXES = {"samples": 0, "genes": 1}
 
 

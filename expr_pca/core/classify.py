@@ -21,7 +21,7 @@ class Fold(NamedTuple):
 
 
 #: For each fold, the features of its training samples and of its test samples.
-Features = Iterator[tuple[Floats, Floats]]
+type Features = Iterator[tuple[Floats, Floats]]
 
 
 def stratified_folds(classes: Ints, subjects: Ints | None, n_folds: int, seed: int) -> list[Fold]:

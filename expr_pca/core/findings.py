@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
-Severity: TypeAlias = Literal["ok", "note", "warning", "critical"]
+type Severity = Literal["ok", "note", "warning", "critical"]
 #: From the mildest to the worst.
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity.__value__)
 
 #: The kinds that flag single samples.
 SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")

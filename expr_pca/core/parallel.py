@@ -4,9 +4,8 @@ import os
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache, lru_cache
@@ -59,25 +58,18 @@ def threads(n_tasks: int) -> Iterator[Callable[[Callable[[Any], Any], Iterable[A
         if workers == 1:
             yield map
             return
-        pool, running = _pool(workers, os.getpid()), deque[Future[Any]]()
-
-        def oldest() -> Any:
-            result = running[0].result()  # still listed if this is interrupted, so that it is waited for
-            running.popleft()
-            return result
+        pool = _pool(workers, os.getpid())
 
         def ordered_map(func: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-            for item in items:
-                running.append(pool.submit(copy_context().run, func, item))  # the context holds np.errstate
-                if len(running) > 2 * workers:
-                    yield oldest()
-            while running:
-                yield oldest()
+            context = copy_context()  # it holds np.errstate
+            return pool.map(lambda item: context.copy().run(func, item), items, buffersize=2 * workers)
 
         try:
             yield ordered_map
-        finally:
-            wait(running)
+        except BaseException:  # no task may outlive the pass that it belongs to
+            _pool.cache_clear()
+            pool.shutdown(cancel_futures=True)
+            raise
 
 
 def on_dask(func: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> Iterator[Any]:

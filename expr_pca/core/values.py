@@ -1,6 +1,6 @@
 """Tell counts, unlogged and log-scale values apart."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from expr_pca.core.blocks import dense, is_lazy
 from expr_pca.core.types import Floats, Matrix
 
 #: `abundance` is TPM, FPKM or CPM; `intensity` is an unlogged array signal.
-Kind: TypeAlias = Literal["counts", "abundance", "intensity", "log"]
+type Kind = Literal["counts", "abundance", "intensity", "log"]
 
 #: No measurement of expression reaches this on a log scale.
 _LOG_CEILING = 40.0

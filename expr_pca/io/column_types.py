@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, partial
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,7 @@ from expr_pca.io.cells import (
 )
 
 #: From a column's numbers to their spelling, or to one of them that can be read in two ways.
-_Spell: TypeAlias = Callable[[list[str]], Spelling | str]
+type _Spell = Callable[[list[str]], Spelling | str]
 
 _ONE_MARK = re.compile(r"-?\d+([.,]\d+)?")  # not a date such as 01.02.2024
 _ID_LIKE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits

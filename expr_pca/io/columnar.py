@@ -1,7 +1,5 @@
 """Parse a block of clean rows through Arrow. Anything out of the ordinary gives None, and is left to slower code."""
 
-from typing import TypeAlias
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
@@ -12,7 +10,7 @@ from expr_pca.io.cells import MISSING
 from expr_pca.io.layout import Layout
 
 #: Some rows of a table: their numbers (rows × columns), and their cells in each text column.
-Piece: TypeAlias = tuple[Floats, list[list[str]]]
+type Piece = tuple[Floats, list[list[str]]]
 _NEWLINE = ord("\n")
 _MISSING = pa.array(MISSING)
 

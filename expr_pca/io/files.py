@@ -8,12 +8,11 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from expr_pca.messages import InputError, listing
 
@@ -85,10 +84,19 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
+    b"\x28\xb5\x2f\xfd": zstd.open,
     b"PK\x03\x04": _only_member,
 }
-_UNPACK_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
+_UNPACK_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    RuntimeError,
+    UnicodeError,
+)
 
 
 class _Limited(io.RawIOBase):

@@ -53,7 +53,7 @@ class Worksheet:
         rows = (Row(line, list(map(as_text, cells))) for line, cells in enumerate(self.cells, self.first_line))
         return (row for row in rows if any(map(str.strip, row.cells)))
 
-    def part(self, line: int, n_lines: int) -> "Worksheet":
+    def part(self, line: int, n_lines: int) -> Worksheet:
         start = line - self.first_line
         return Worksheet(self.cells[start : start + n_lines], line)
 

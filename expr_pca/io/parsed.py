@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from expr_pca.core.types import Matrix
 from expr_pca.messages import InputError, listing
 
 #: A file's path, or a table in memory.
-TableSource: TypeAlias = Any
+type TableSource = Any
 
 
 @dataclass(frozen=True)

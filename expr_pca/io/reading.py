@@ -181,7 +181,7 @@ def _beside(own: pd.DataFrame, given: pd.DataFrame, notes: list[str]) -> pd.Data
 def _assembled(
     parsed: Parsed, request: Request, correction: tuple[Any, dict[str, Any]] | None, excluded: list[str]
 ) -> AnnData:
-    parts = dict(parsed.slots)
+    parts: dict[str, Any] = dict(parsed.slots)
     for axis, frame in (("obsm", parsed.obs), ("varm", parsed.var)):
         parts[axis] = {
             key: item.set_axis(frame.index) if isinstance(item, pd.DataFrame) else item

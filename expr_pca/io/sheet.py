@@ -28,7 +28,7 @@ class Sheet:
     by_position: bool = False
 
     @classmethod
-    def of(cls, name: str, table: pd.DataFrame, delimiter: str | None = ",") -> "Sheet":
+    def of(cls, name: str, table: pd.DataFrame, delimiter: str | None = ",") -> Sheet:
         """With distinct names, and with an index that holds ids as its first columns."""
         if not isinstance(table.index, pd.RangeIndex) or table.index.name is not None:
             levels = [level or "" for level in table.index.names]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from expr_pca.messages import InputError
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 
 def as_path(path: FilePath) -> Path:

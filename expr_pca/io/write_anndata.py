@@ -46,7 +46,9 @@ def write_h5ad(adata: AnnData, path: FilePath) -> None:
                 raise
             except Exception as error:
                 raise InputError(f"{path} cannot hold something in adata.{key} ({error}). Remove it.") from error
-        for group, key, x in [(store, "X", adata.X), *((store["layers"], *item) for item in layers.items())]:
+        matrices: list[tuple[Any, str, Matrix]] = [(store, "X", adata.X)]
+        matrices += [(store["layers"], key, x) for key, x in layers.items()]
+        for group, key, x in matrices:
             if is_lazy(x) and not is_sparse(x._meta):
                 _stream(group, key, x, np.dtype(np.float32) if single and x.dtype.kind == "f" else x.dtype)
             elif x is not None:

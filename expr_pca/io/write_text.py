@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import orjson
@@ -17,7 +17,7 @@ from expr_pca.io.cells import escape
 from expr_pca.messages import counted, listing, log
 
 #: Some rows of a table, from left to right: a column of text, or rows × columns of numbers (NaN or None if missing).
-Rows: TypeAlias = list[list[str] | np.ndarray]
+type Rows = list[list[str] | np.ndarray]
 
 PACKERS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.GzipFile, compresslevel=4, mtime=0),  # no time stamp: equal tables give equal files

@@ -98,5 +98,5 @@ def _earlier_tables(folder: Path) -> set[str]:
     try:
         listed = json.loads((folder / SUMMARY).read_bytes())["files"]
         return {name for name in listed if _TOP_GENES.fullmatch(name) and (folder / name).is_file()}
-    except (OSError, ValueError, LookupError, TypeError):  # no earlier run, or not one of ours
+    except OSError, ValueError, LookupError, TypeError:  # no earlier run, or not one of ours
         return set()

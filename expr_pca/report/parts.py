@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from expr_pca.report import formats
 #: Longer tables are cut, and say so.
 MAX_ROWS = 60
 #: "info" is the status of a section that describes the data and passes no judgement.
-Status: TypeAlias = Severity | Literal["info"]
+type Status = Severity | Literal["info"]
 STATUS_WORDS = {"info": "Overview", "ok": "OK", "note": "Note", "warning": "Warning", "critical": "Critical"}
 
 
@@ -56,7 +56,7 @@ class Figure:
     spec: Mapping[str, Any]
 
 
-Block: TypeAlias = Table | Figure
+type Block = Table | Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ def figure(title: str, kind: str, *, wide: bool = False, **spec: Any) -> Figure:
 
 
 #: A table's heading for a column, and how its values are written: `str` for text, or else as a number or a Cell.
-Column: TypeAlias = tuple[str, Callable[[Any], str | Cell]]
+type Column = tuple[str, Callable[[Any], str | Cell]]
 
 
 def table(

@@ -10,7 +10,7 @@ from expr_pca.study.corrected import UNADJUSTED
 
 def annotation(adata: AnnData) -> pd.DataFrame:
     """A copy of `var`, without the flags that corrections keep there."""
-    suffix, var = UNADJUSTED.format(""), adata.var
+    suffix, var = UNADJUSTED.format(""), pd.DataFrame(adata.var)
     flags = [name for name in var.columns if str(name).endswith(suffix) and var[name].dtype == bool]
     return var.drop(columns=flags) if flags else var.copy()
 

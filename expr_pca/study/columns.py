@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from expr_pca.study.matrix import check_anndata
 from expr_pca.study.slots import say
 
 #: One column name, several, or none.
-Columns: TypeAlias = str | Sequence[str] | None
+type Columns = str | Sequence[str] | None
 
 _LABEL_WORDS = frozenset(
     "batch lane plate run chip slide flowcell pool kit site centre center lab operator cage litter group cluster "

@@ -4,7 +4,7 @@ An origin is plain data: `method` (a key of `METHODS`), the columns in `batch`, 
 layer (None for X), and the method's options. `numeric_batch` lists the batch columns that hold numbers.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from expr_pca.core.types import Floats, Ints, Matrix
 from expr_pca.messages import listing
 from expr_pca.study import slots
 
-Origin: TypeAlias = dict[str, Any]
+type Origin = dict[str, Any]
 
 METHODS = {
     "linear": "linear batch correction",
@@ -109,7 +109,7 @@ def _is_copy(adata: AnnData, x: Matrix, layer: str) -> bool:
     if other is None:
         return not is_lazy(x) and _bears_marks(adata, x, layer)
     left = adata.var.get(UNADJUSTED.format(layer))
-    genes = np.arange(adata.n_vars) if left is None else np.flatnonzero(~left.to_numpy(dtype=bool))
+    genes = np.arange(adata.n_vars) if left is None else np.flatnonzero(~np.asarray(left, dtype=bool))
     for lazy in filter(is_lazy, (x, other)):  # read one chunk only
         genes, x, other = genes[genes < lazy.chunks[1][0]], x[: lazy.chunks[0][0]], other[: lazy.chunks[0][0]]
     genes = genes[:: max(len(genes) // 50, 1)]

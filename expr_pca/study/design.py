@@ -88,7 +88,8 @@ class FormulaValues:
             found = re.fullmatch(r"PC([1-9]\d{0,8})", name)
             return int(found[1]) if found else None
         if name not in self.copies:
-            is_real = pd.api.types.is_float_dtype(column := self._adata.obs.get(name))
+            column: pd.Series = self._adata.obs.get(name)
+            is_real = pd.api.types.is_float_dtype(column)
             self.copies[name] = (
                 copied_component(self._adata, column.to_numpy(float, na_value=np.nan)) if is_real else None
             )

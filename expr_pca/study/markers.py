@@ -11,7 +11,8 @@ _ID_COLUMNS = r"symbol|name|description|^gene|ensembl|entrez"
 
 def sex_markers(adata: AnnData) -> dict[int, str]:
     """The symbol of each marker by its position, from the gene ids or a column of `var` that holds other ids."""
-    columns = adata.var.loc[:, adata.var.columns.astype(str).str.contains(_ID_COLUMNS, case=False)]
+    var: pd.DataFrame = adata.var
+    columns = var.loc[:, var.columns.astype(str).str.contains(_ID_COLUMNS, case=False)]
     sources = [ids for _, ids in columns.items() if not pd.api.types.is_numeric_dtype(ids)]
     if not (adata.var_names[-1:] == str(adata.n_vars - 1)).all():  # row numbers are not Entrez ids
         sources.insert(0, adata.var_names)

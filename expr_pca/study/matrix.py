@@ -1,6 +1,7 @@
 """The matrix that a step works on, checked."""
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.blocks import is_lazy
@@ -23,7 +24,7 @@ def matrix(adata: AnnData, layer: str | None = None) -> Matrix:
         raise InputError(f"There is no layer {layer!r}. The layers are: {known or 'none'}.")
     if adata.isbacked:
         raise InputError("This AnnData is backed by a file. Open it with ep.read, which loads large files lazily.")
-    x = adata.X if layer is None else adata.layers[layer]
+    x: Matrix = adata.X if layer is None else adata.layers[layer]
     if x is None or 0 in adata.shape:
         raise InputError(f"The data holds no values ({adata.n_obs} samples, {adata.n_vars} genes).")
     if x.dtype.kind not in "fiub":
@@ -74,5 +75,5 @@ def library_sizes(adata: AnnData) -> Floats | None:
     """Each sample's effective library size (reads × TMM factor), if X was made from counts."""
     if (slots.record(adata, "normalize") or {}).get("values") != "counts" or slots.LIBRARY not in adata.obsm:
         return None
-    library = adata.obsm[slots.LIBRARY]
+    library = pd.DataFrame(adata.obsm[slots.LIBRARY])
     return (library["size"] * library["norm_factor"]).to_numpy(dtype=float)

@@ -128,7 +128,7 @@ def whole_spectrum(adata: AnnData, pca: StudyPca) -> Floats:
     if pca.spectrum.sum() > pca.total_variance * (1 - 1e-9):
         return pca.spectrum
     x = matrix(adata, pca.layer)
-    if blocks.is_lazy(x) or min(adata.n_obs, pca.used.sum()) > GRAM_LIMIT:
+    if blocks.is_lazy(x) or min(adata.n_obs, int(pca.used.sum())) > GRAM_LIMIT:
         return pca.spectrum
     return spectrum(x, pca)
 

@@ -167,7 +167,7 @@ def _measure(x: Matrix, pca: StudyPca, gram: Floats | None, wanted: Ints) -> tup
 
 
 def _reads(adata: AnnData) -> Floats | None:
-    return adata.obsm[slots.LIBRARY]["size"].to_numpy(dtype=float) if slots.LIBRARY in adata.obsm else None
+    return pd.DataFrame(adata.obsm[slots.LIBRARY])["size"].to_numpy(float) if slots.LIBRARY in adata.obsm else None
 
 
 def _table(names: pd.Index, found: Screen) -> pd.DataFrame:

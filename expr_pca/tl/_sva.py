@@ -95,7 +95,7 @@ def sva(
     names = [f"SV{number}" for number in range(1, k + 1)]
     result = SurrogateVariables(pd.DataFrame(vectors, adata.obs_names, names), " + ".join([formula.strip(), *names]))
     _warn_of_overlap(design, adjusted_for, vectors, formula)
-    adata.obs = adata.obs.drop(columns=earlier).assign(**dict(zip(names, vectors.T, strict=True)))
+    adata.obs = pd.DataFrame(adata.obs).drop(columns=earlier).assign(**dict(zip(names, vectors.T, strict=True)))
     slots.set_record(adata, "sva", {"formula": formula, "null": null, "layer": layer, "names": names, "seed": seed})
     if n_sv is None:
         found = counted(k, "surrogate variable") if k else "no surrogate variable above the noise, and added no column"

@@ -1,7 +1,5 @@
 """Everything that the QC workflow found."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 

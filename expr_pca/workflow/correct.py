@@ -36,7 +36,7 @@ def method_options(method: str, roles: Roles, reference: Mapping[str, str], mean
 
 def correct_source(
     source: Source, roles: Roles, method: str, seed: int, **options: Any
-) -> tuple[AnnData, "CorrectionAudit"]:
+) -> tuple[AnnData, CorrectionAudit]:
     """Read, normalise as the method needs, and correct, protecting the phenotypes."""
     adata = source.read(roles.columns)
     if method != "combat-seq":
@@ -48,7 +48,7 @@ def correct_source(
     return adata, _correct(adata, method, roles.batch, roles.phenotype, seed, **options)
 
 
-def preview(adata: AnnData, roles: Roles, method: str, seed: int) -> "CorrectionAudit":
+def preview(adata: AnnData, roles: Roles, method: str, seed: int) -> CorrectionAudit:
     """The audit of a correction that protects the phenotypes and covariates. `adata` gets no corrected layer."""
     layers = {name: values for name, values in adata.layers.items() if name not in (None, LAYER)}
     twin = AnnData(adata.X, adata.obs, adata.var.copy(), dict(adata.uns), layers=layers)
@@ -58,6 +58,6 @@ def preview(adata: AnnData, roles: Roles, method: str, seed: int) -> "Correction
 
 def _correct(
     adata: AnnData, method: str, batch: Sequence[str], keep: Sequence[str], seed: int, **options: Any
-) -> "CorrectionAudit":
+) -> CorrectionAudit:
     getattr(pp, METHODS[method])(adata, list(batch), keep=list(keep) or None, key_added=LAYER, **options)
     return tl.audit_correction(adata, LAYER, seed=seed)

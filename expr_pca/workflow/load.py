@@ -24,7 +24,7 @@ class Source:
     reading: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, matrix: Any, samples: Any = None, **options: Any) -> "Source":
+    def of(cls, matrix: Any, samples: Any = None, **options: Any) -> Source:
         own = {field.name: options.pop(field.name) for field in fields(cls) if field.name in options}
         return cls(matrix, samples, **own, reading=options)
 

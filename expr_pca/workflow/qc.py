@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from anndata import AnnData
 
@@ -23,8 +23,6 @@ from expr_pca.workflow.roles import Roles
 from expr_pca.workflow.top import top_genes
 from expr_pca.workflow.verdict import verdict
 
-T = TypeVar("T")
-
 
 class _Steps:
     """Runs the steps that a study may be unfit for, and keeps the reason when it is."""
@@ -37,7 +35,7 @@ class _Steps:
         if is_lazy(self.adata.X):
             log.info("%s ...", name)
 
-    def attempt(self, name: str, step: Callable[..., T], *args: Any, **options: Any) -> T | None:
+    def attempt[T](self, name: str, step: Callable[..., T], *args: Any, **options: Any) -> T | None:
         self.announce(name)
         try:
             return step(self.adata, *args, **options)

@@ -103,8 +103,10 @@ def test_another_programs_pca_is_verified():
             stored_pca(changed)
 
 
+@pytest.mark.scanpy
 def test_scanpys_pca_is_accepted_unless_uncentred(adata):
-    scanpy = pytest.importorskip("scanpy", exc_type=ImportError)
+    import scanpy
+
     adata.var["highly_variable"] = np.arange(60) < 40
     scanpy.pp.pca(adata, 4)
     assert_allclose(stored_pca(adata).ratio, adata.uns["pca"]["variance_ratio"], rtol=1e-4)

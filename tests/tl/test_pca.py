@@ -33,8 +33,10 @@ def test_the_tissue_data_gives_prcomps_figures():
     assert adata.uns["pca"]["n_comps_85"] == 14
 
 
+@pytest.mark.scanpy
 def test_scanpy_plots_it():
-    scanpy = pytest.importorskip("scanpy", exc_type=ImportError)
+    import scanpy
+
     adata = ep.datasets.tissues()
     ep.tl.pca(adata)
     assert "33.6" in scanpy.pl.pca(adata, color="tissue", annotate_var_explained=True, show=False).get_xlabel()

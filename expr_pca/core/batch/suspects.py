@@ -75,7 +75,7 @@ def rank(x: Matrix, candidates: Sequence[Candidate], roles: TypedRoles, seed: in
             evidence.append(try_out(layout, scaled[known], share, len(candidates), seed))
         audits = compare(replace(some, batches=(column,))) if column.is_factor else []
         confounds.append(any(audit.is_confounded for audit in audits))
-    suspects = map(Suspect, candidates, with_holm(evidence), confounds)
+    suspects = map(Suspect, candidates, with_holm(evidence), confounds, strict=False)
     return sorted(suspects, key=lambda s: (_STATUSES.index(s.status), -np.nan_to_num(s.evidence.share)))
 
 

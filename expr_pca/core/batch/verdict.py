@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _TOO_ALIKE, _ENOUGH_GENES = 0.2, 100
 #: The level for columns tested together after each alone showed nothing; strict, as it is one more try.
 _JOINT_LEVEL = 0.01
 
-Outcome: TypeAlias = Literal["found", "none", "inconclusive"]
+type Outcome = Literal["found", "none", "inconclusive"]
 
 
 @dataclass(frozen=True, eq=False)

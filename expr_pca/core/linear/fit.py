@@ -97,7 +97,7 @@ class LinearFit:
         df = reduced.df - self.df
         return np.where(df > 0, np.maximum(reduced.rss - self.rss, 0), 0.0), df
 
-    def submodel(self, design: Floats, genes: slice = slice(None)) -> "LinearFit":
+    def submodel(self, design: Floats, genes: slice = slice(None)) -> LinearFit:
         """Some genes' fit to a design that lies within this one. It needs no pass over the data."""
         basis = Basis.of(design, self.sample_weights)
         weighted = basis.q if self.sample_weights is None else basis.q * self.sample_weights[:, None]

@@ -1,7 +1,5 @@
 """Fit the prior s² ~ s₀² F(df, d₀) to the genes' variances. Each function gives s₀² and d₀, per gene or for all."""
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy import special
 
@@ -10,7 +8,7 @@ from expr_pca.core.linear.lowess import adaptive_span, lowess
 from expr_pca.core.linear.splines import natural_spline
 from expr_pca.core.types import Floats
 
-Prior: TypeAlias = tuple[Floats | float, Floats | float]
+type Prior = tuple[Floats | float, Floats | float]
 
 _MAX_DF = 9998
 

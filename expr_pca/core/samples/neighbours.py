@@ -50,7 +50,7 @@ class Geometry:
     #: After an adjustment, noise of covariance I has covariance I + L Rᵀ.
     noise: tuple[Floats, Floats] | None = None
 
-    def adjusted(self, kept: Floats, removed: Floats, trusted: Mask) -> "Geometry":
+    def adjusted(self, kept: Floats, removed: Floats, trusted: Mask) -> Geometry:
         """Take out the `removed` design columns, as fitted beside the `kept` ones on the trusted samples."""
         basis = Basis.of(np.hstack([kept, removed]) * trusted[:, None])
         estimator = basis.to_coefficients[kept.shape[1] :] @ basis.q.T

@@ -18,9 +18,10 @@ class Grouping:
 
     def design(self) -> Floats:
         """An indicator for each level, then the other effects; zero for samples that take no part."""
-        return np.hstack([indicators(self.labels, self.labels.max() + 1), self.nuisance]) * (self.labels >= 0)[:, None]
+        groups = indicators(self.labels, int(self.labels.max()) + 1)
+        return np.hstack([groups, self.nuisance]) * (self.labels >= 0)[:, None]
 
-    def plain(self) -> "Grouping":
+    def plain(self) -> Grouping:
         return Grouping(self.labels, self.nuisance[:, :0])
 
     def inflation(self) -> Floats:

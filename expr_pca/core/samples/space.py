@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class SketchSpace:
         return np.array_split(leaf[np.argsort(self.points[leaf] @ (a - b))], 2)
 
 
-Space: TypeAlias = GramSpace | SketchSpace
+type Space = GramSpace | SketchSpace
 
 
 def low_rank_change(columns: Floats, estimator: Floats, product: Floats) -> tuple[Floats, Floats]:

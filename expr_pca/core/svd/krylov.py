@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from expr_pca.core.types import Floats
 
-Operator: TypeAlias = Callable[[Floats], Floats]
+type Operator = Callable[[Floats], Floats]
 
 #: Cells in the Krylov basis, which bounds the memory whatever the number of passes.
 BASIS_CELLS = 2**24

@@ -26,7 +26,7 @@ class Survey:
     #: Genes × 3: two weighted sums of the gene's values, and how far rounding to float32 could move them.
     fingerprint: Floats
 
-    def take(self, genes: Mask) -> "Survey":
+    def take(self, genes: Mask) -> Survey:
         return Survey(*(column[genes] for column in vars(self).values()))
 
 

@@ -60,7 +60,7 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
 
 
 def mapping(adata: AnnData, slot: str) -> dict[str, Any]:
-    """A slot's items, with tables copied. Newer anndata lists X among the layers, under None."""
+    """A slot's items, with tables copied. anndata lists X among the layers, under None."""
     items = getattr(adata, slot).items()
     return {key: item.copy() if isinstance(item, pd.DataFrame) else item for key, item in items if key is not None}
 
@@ -123,7 +123,8 @@ def _lazy(path: Path, store: Any, keys: list[str]) -> AnnData:
             f"{path} is to be read a block at a time, which needs Dask: install expr-pca with its `dask` extra "
             "(expr-pca[dask]), or run `pip install 'dask[array,distributed]'`. lazy=False loads it whole instead."
         )
-    small = {slot: anndata.io.read_elem(store[slot]) for slot in ("obs", "var", "obsm", "varm", "uns") if slot in store}
+    names = [slot for slot in ("obs", "var", "obsm", "varm", "uns") if slot in store]
+    small: dict[str, Any] = {slot: anndata.io.read_elem(store[slot]) for slot in names}
     matrices = {key.removeprefix("layers/"): _dask_array(path.resolve(), key, store[key]) for key in keys}
     return AnnData(matrices.pop("X", None), layers=matrices, **small)
 
@@ -141,7 +142,7 @@ class _StoredMatrix:
     def __getitem__(self, index: tuple[slice, slice]) -> Matrix:
         with damaged(self.path, "a stored matrix", OSError, KeyError, RuntimeError), _opened(self.path) as store:
             stored = store[self.key]
-            block = stored[index] if hasattr(stored, "dtype") else anndata.io.sparse_dataset(stored)[index]
+            block: Matrix = stored[index] if hasattr(stored, "dtype") else anndata.io.sparse_dataset(stored)[index]
         values = block.data if is_sparse(block) else block
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             values[infinite] = np.nan

@@ -30,7 +30,7 @@ class RValue:
         return self.node.info.type.name
 
     @cached_property
-    def attributes(self) -> dict[str, "RValue"]:
+    def attributes(self) -> dict[str, RValue]:
         """An S4 object's slots are its attributes. One that is NULL is left out."""
         pairs = _pairs(self.node.attributes)
         return {name: value for name, value in pairs if value.type != "SYM" and value.type not in _NULLS}
@@ -48,7 +48,7 @@ class RValue:
     def is_frame(self) -> bool:
         return "data.frame" in self.classes or self.classes in (["DFrame"], ["DataFrame"], ["AnnotatedDataFrame"])
 
-    def items(self) -> dict[str, "RValue"]:
+    def items(self) -> dict[str, RValue]:
         """The members of a list, a pair list or an environment. Those without a name are numbered from 1."""
         if self.type == "ENV":
             table = self.node.value.hash_table

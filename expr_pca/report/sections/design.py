@@ -48,7 +48,7 @@ def audit(analysis: Analysis, data: PageData) -> Section | None:
     }
     blocks.append(table("Comparisons, the worst first", frame.set_axis(names), "Comparison", columns))
     if found.rerun:
-        rerun = analysis.adata.obs.loc[list(found.rerun)]
+        rerun = pd.DataFrame(analysis.adata.obs).loc[list(found.rerun)]
         known: dict[str, Column] = {name: (name, str) for name in analysis.roles.columns}
         blocks.append(table("Samples to run again, together in one batch", rerun, "Sample", known))
     summary = told(found.findings) or (

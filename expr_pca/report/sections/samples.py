@@ -8,6 +8,7 @@ from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, whole
 from expr_pca.report.parts import Block, Cell, Column, Figure, Section, bars, figure, reasons, table, told
+from expr_pca.study.matrix import matrix
 from expr_pca.tl._cluster import Clusters
 from expr_pca.workflow.analysis import Analysis
 from expr_pca.workflow.provenance import in_words
@@ -58,7 +59,7 @@ def _boxes(analysis: Analysis, data: PageData, colour: int | None) -> Figure | N
     adata = analysis.adata
     if tiles.is_lazy(adata.X) or adata.n_obs > _RLE_SAMPLES:
         return None
-    some = tiles.dense(adata.X[:, :: max(adata.n_vars // _RLE_GENES, 1)])
+    some = tiles.dense(matrix(adata)[:, :: max(adata.n_vars // _RLE_GENES, 1)])
     title = "Relative log expression" + (f", in {some.shape[1]:,} evenly spaced genes" * (some.shape[1] < adata.n_vars))
     quantiles = [packed(level) for level in rle_quantiles(some).T]
     return figure(title, "boxes", wide=True, quantiles=quantiles, colour=colour, label="Difference from median")
