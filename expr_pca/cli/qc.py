@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
+from expr_pca.checks.findings import SEVERITIES
 from expr_pca.cli import options
 from expr_pca.cli.terminal import FINDING, tell, tell_written
-from expr_pca.core.findings import SEVERITIES
 
 if TYPE_CHECKING:
     from expr_pca.workflow.analysis import Analysis

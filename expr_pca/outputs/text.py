@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.findings import Finding
+from expr_pca.checks.findings import Finding
 from expr_pca.messages import counted
 from expr_pca.study import slots
 from expr_pca.workflow.analysis import Analysis

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError
+from expr_pca.models.fit import Fit, check_fit
 from expr_pca.pl import palette
 from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points, text
 from expr_pca.pl.results import log10_p, p_columns, p_counts
 from expr_pca.study.options import fraction, whole_number
-from expr_pca.tl._model_fit import Fit, check_fit
 
 _SOURCE = "ep.tl.top_table"
 

@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 
 import expr_pca
-from expr_pca.core.findings import Finding, worst
+from expr_pca.checks.findings import Finding, worst
 from expr_pca.report.data import PageData
 from expr_pca.report.methods import methods
 from expr_pca.report.parts import STATUS_WORDS, Figure, Section

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from expr_pca.core.findings import Finding, Severity
+from expr_pca.checks.findings import Finding, Severity
 from expr_pca.pl import palette
 from expr_pca.report import formats
 

@@ -11,8 +11,8 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.blocks import dense, is_lazy
-from expr_pca.core.linear.formula import quote
 from expr_pca.core.types import Floats, Ints, Matrix
+from expr_pca.formula.parsing import quote
 from expr_pca.messages import listing
 from expr_pca.study import slots
 

@@ -9,9 +9,9 @@ from anndata import AnnData
 
 from expr_pca.core.batch.anova import check_width
 from expr_pca.core.batch.audit import compare
-from expr_pca.core.batch.roles import TypedRoles, cross_table
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.typed_roles import TypedRoles, cross_table
 from expr_pca.core.types import Floats, Mask, Matrix
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import columns, slots

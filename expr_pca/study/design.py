@@ -11,9 +11,9 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.covariate import Covariate, level_label
-from expr_pca.core.linear.design import Design
-from expr_pca.core.linear.formula import parse, quote
 from expr_pca.core.types import Floats
+from expr_pca.formula.design import Design
+from expr_pca.formula.parsing import parse, quote
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.columns import covariate
 from expr_pca.study.matrix import check_anndata

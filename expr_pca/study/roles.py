@@ -4,7 +4,7 @@ from collections import Counter
 
 from anndata import AnnData
 
-from expr_pca.core.batch.roles import TypedRoles, determines
+from expr_pca.core.typed_roles import TypedRoles, determines
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns

@@ -1,4 +1,3 @@
-from ._array_weights import array_weights as array_weights
 from ._audit_correction import audit_correction as audit_correction
 from ._audit_design import audit_design as audit_design
 from ._batch_test import batch_test as batch_test
@@ -6,11 +5,14 @@ from ._batch_test import batch_tests as batch_tests
 from ._check_samples import check_samples as check_samples
 from ._classify import classify as classify
 from ._cluster import cluster as cluster
-from ._count_significant import count_significant as count_significant
-from ._ebayes import ebayes as ebayes
 from ._eigengenes import eigengenes as eigengenes
 from ._hidden_factors import hidden_factors as hidden_factors
-from ._lm_fit import lm_fit as lm_fit
+from ._models import Fit as Fit
+from ._models import array_weights as array_weights
+from ._models import count_significant as count_significant
+from ._models import ebayes as ebayes
+from ._models import lm_fit as lm_fit
+from ._models import top_table as top_table
 from ._n_components import n_components as n_components
 from ._pc_association import pc_association as pc_association
 from ._pca import pca as pca
@@ -18,5 +20,4 @@ from ._project import project as project
 from ._rank_suspects import rank_suspects as rank_suspects
 from ._reconstruct import reconstruct as reconstruct
 from ._sva import sva as sva
-from ._top_table import top_table as top_table
 from ._variance_shares import variance_shares as variance_shares

@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.correction import wording
+from expr_pca.checks.findings import Finding
 from expr_pca.core import blocks
-from expr_pca.core.correction import audit, wording
+from expr_pca.core.correction import audit
 from expr_pca.core.correction.removal import Removal
-from expr_pca.core.findings import Finding
 from expr_pca.core.normalize import expressed, sample_totals
 from expr_pca.core.normalize.counts import assumed_group_size
 from expr_pca.core.svd.result import component_names
 from expr_pca.core.types import Floats, Ints, Matrix
+from expr_pca.display import Shown
 from expr_pca.messages import InputError
 from expr_pca.study import columns, correcting, slots
 from expr_pca.study.columns import Columns
@@ -21,7 +23,6 @@ from expr_pca.study.corrected import Origin, describe, one_step_formula, origin
 from expr_pca.study.matrix import expression, matrix
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import plain_pca
-from expr_pca.tl._display import Shown
 
 _MAX_SAMPLES = 2000
 #: Past this many values the audit uses evenly spaced genes; and it always does when it relearns the correction.

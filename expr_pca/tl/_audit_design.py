@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.batch.wording import design_findings
+from expr_pca.checks.findings import Finding
 from expr_pca.core.batch.audit import Comparisons, compare
 from expr_pca.core.batch.rescue import rescue
-from expr_pca.core.batch.roles import TypedRoles, cross_table
-from expr_pca.core.batch.wording import design_findings
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
+from expr_pca.core.typed_roles import TypedRoles, cross_table
+from expr_pca.display import Shown
 from expr_pca.messages import InputError
 from expr_pca.study.columns import Columns, names
 from expr_pca.study.roles import design_formula, typed_roles
-from expr_pca.tl._display import Shown
 
 _COLUMNS = ["phenotype", "level", "baseline", "estimable", "variance_inflation", "n", "effective_n", "batches"]
 

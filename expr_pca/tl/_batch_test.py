@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.batch.evidence import Evidence, weigh
+from expr_pca.checks.batch.wording import joint_finding, verdict_finding
+from expr_pca.checks.findings import SEVERITIES, Finding, Severity, worst
 from expr_pca.core.batch.association import split_components
 from expr_pca.core.batch.resample import ALPHA
-from expr_pca.core.batch.roles import TypedRoles
-from expr_pca.core.batch.verdict import Evidence, weigh
-from expr_pca.core.batch.wording import joint_finding, verdict_finding
-from expr_pca.core.findings import SEVERITIES, Finding, Severity, worst
 from expr_pca.core.linear.pvalues import adjust_bh
+from expr_pca.core.typed_roles import TypedRoles
+from expr_pca.display import Shown
 from expr_pca.messages import InputError
 from expr_pca.study import corrected
 from expr_pca.study.columns import Columns, names
@@ -22,7 +23,6 @@ from expr_pca.study.pca import StudyPca, current_pca
 from expr_pca.study.roles import design_formula, typed_roles
 from expr_pca.study.slots import say
 from expr_pca.tl._audit_design import DesignAudit, audit_roles
-from expr_pca.tl._display import Shown
 
 _N_PCS = 10
 

@@ -7,22 +7,23 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.findings import SAMPLE_FAULTS, Finding
+from expr_pca.checks.samples import wording
+from expr_pca.checks.samples.markers import sex_markers
 from expr_pca.core import blocks
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import SAMPLE_FAULTS, Finding
-from expr_pca.core.samples import sex, wording
+from expr_pca.core.samples import sex
 from expr_pca.core.samples.neighbours import Geometry, known_share
 from expr_pca.core.samples.screen import MOST_COLUMNS, Recorded, Screen, components_needed, screen
 from expr_pca.core.samples.space import GramSpace, sketch
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted
 from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
-from expr_pca.study.markers import sex_markers
 from expr_pca.study.matrix import check_orientation, expression
 from expr_pca.study.pca import StudyPca, current_pca, sample_gram
 from expr_pca.study.sharing import sharing
-from expr_pca.tl._display import Shown
 
 #: A library with this many times fewer reads than the median one is small.
 _SMALL_LIBRARY = 10

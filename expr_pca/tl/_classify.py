@@ -12,13 +12,13 @@ from expr_pca.core.covariate import Covariate
 from expr_pca.core.svd.solvers import GRAM_LIMIT
 from expr_pca.core.svd.survey import survey
 from expr_pca.core.types import Ints, Matrix
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
 from expr_pca.study.matrix import expression, in_memory
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import check_values, sample_gram
-from expr_pca.tl._display import Shown
 
 _DEFAULT_FEATURES = {"pca": 10, "t-test": 50}
 

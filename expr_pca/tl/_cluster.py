@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.clusters import grouping
+from expr_pca.checks.findings import Finding
 from expr_pca.core import cluster as core
 from expr_pca.core.blocks import is_lazy
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
 from expr_pca.core.svd.solvers import GRAM_LIMIT
 from expr_pca.core.types import Floats, Ints
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted
-from expr_pca.study import grouping
 from expr_pca.study.columns import Columns, covariates, usable, why_untestable
 from expr_pca.study.distances import component_points, gene_products
 from expr_pca.study.matrix import check_orientation, matrix
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS
-from expr_pca.tl._display import Shown
 
 #: The most clusters tried when their number is not given.
 _MOST_CLUSTERS = 10

@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.svd.shape import entropy_range, kurtosis
+from expr_pca.display import Shown
 from expr_pca.study.pca import current_pca, whole_spectrum
-from expr_pca.tl._display import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)

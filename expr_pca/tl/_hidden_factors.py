@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.findings import Finding
+from expr_pca.checks.hidden import wording
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
-from expr_pca.core.samples import hidden_wording as wording
 from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum, factors, unexplained
 from expr_pca.core.samples.screen import components_needed
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation, expression, library_sizes
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import current_pca
-from expr_pca.tl._display import Shown
 
 #: A factor is reported if it exceeds the average component by this share of the total variance, or by the second
 #: if it splits the samples.

@@ -12,11 +12,11 @@ from expr_pca.core.svd.result import DEFAULT_SHARE, component_names
 from expr_pca.core.svd.solvers import GRAM_LIMIT
 from expr_pca.core.svd.survey import survey
 from expr_pca.core.types import Matrix
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.options import fraction, whole_number
 from expr_pca.study.pca import StudyPca, current_pca, whole_spectrum
-from expr_pca.tl._display import Shown
 
 #: Up to this many cells, permutations are quick and the formula is at its most cautious.
 _SMALL = 200_000

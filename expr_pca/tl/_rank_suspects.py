@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.findings import Finding
+from expr_pca.checks.suspects.ranking import Candidate, Suspect, rank, suspect_findings
 from expr_pca.core.batch.anova import max_width, width
-from expr_pca.core.batch.suspects import Candidate, Suspect, rank, suspect_findings
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
+from expr_pca.display import Shown
 from expr_pca.messages import InputError
 from expr_pca.study import columns, corrected
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation, expression, library_sizes
 from expr_pca.study.options import whole_number
 from expr_pca.study.roles import typed_roles
-from expr_pca.tl._display import Shown
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?")
 #: How much of an ISO date names each period.

@@ -8,11 +8,11 @@ from anndata import AnnData
 
 from expr_pca.core.svd import project as core
 from expr_pca.core.types import Matrix
+from expr_pca.display import Shown
 from expr_pca.messages import counted
 from expr_pca.study.matrix import matrix
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import current_pca
-from expr_pca.tl._display import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)

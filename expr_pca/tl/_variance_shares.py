@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.checks.findings import Finding
 from expr_pca.core.batch.shares import split_variance
-from expr_pca.core.findings import Finding
+from expr_pca.display import Shown
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.columns import Columns, covariate, names
 from expr_pca.study.matrix import check_orientation, expression
-from expr_pca.tl._display import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)

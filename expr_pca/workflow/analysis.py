@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.findings import Finding, Severity, worst
+from expr_pca.checks.findings import Finding, Severity, worst
 from expr_pca.study import slots
 from expr_pca.workflow.roles import Roles
 from expr_pca.workflow.top import TopGenes

@@ -8,8 +8,8 @@ from typing import Any
 from anndata import AnnData
 
 from expr_pca import io, tl
+from expr_pca.checks.findings import by_severity
 from expr_pca.core.blocks import is_lazy
-from expr_pca.core.findings import by_severity
 from expr_pca.messages import InputError, counted, log
 from expr_pca.study.corrected import origin
 from expr_pca.study.options import one_of

@@ -9,11 +9,11 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca import tl
-from expr_pca.core.linear.formula import NAME, parse, unquote
+from expr_pca.formula.parsing import NAME, parse, unquote
 from expr_pca.messages import InputError
+from expr_pca.models.fit import Fit
 from expr_pca.study.columns import names
 from expr_pca.study.sharing import sharing
-from expr_pca.tl._model_fit import Fit
 from expr_pca.workflow.load import Source
 
 _COMPONENT = re.compile(r"PC\d+|pc")

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from expr_pca.core.batch.verdict import UNSETTLING_SHARE
-from expr_pca.core.batch.wording import percent
-from expr_pca.core.findings import SAMPLE_FAULTS, Finding, worst
+from expr_pca.checks.batch.evidence import UNSETTLING_SHARE
+from expr_pca.checks.batch.wording import percent
+from expr_pca.checks.findings import SAMPLE_FAULTS, Finding, worst
 from expr_pca.messages import counted, listing
 from expr_pca.study.corrected import Origin, describe
 from expr_pca.tl._audit_design import DesignAudit

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import expr_pca as ep
-from expr_pca.core.linear.formula import quote
+from expr_pca.formula.parsing import quote
 from expr_pca.study.design import build_design
 from expr_pca.study.slots import notes
 from tests.support.linear import FIXTURES, stored_study, study, table

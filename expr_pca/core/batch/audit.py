@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from expr_pca.core.batch.anova import check_width, width
-from expr_pca.core.batch.roles import TypedRoles, cross_table, determines
 from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.core.linear.basis import Basis
+from expr_pca.core.typed_roles import TypedRoles, cross_table, determines
 from expr_pca.core.types import Floats, Ints, Mask
 
 #: Above this variance inflation a design is nearly confounded.

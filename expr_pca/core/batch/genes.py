@@ -6,8 +6,8 @@ from expr_pca.core import blocks
 from expr_pca.core.batch.anova import Anova, Term, width
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.residuals import can_gather
-from expr_pca.core.batch.roles import TypedRoles
 from expr_pca.core.linear.fit import least_squares
+from expr_pca.core.typed_roles import TypedRoles
 from expr_pca.core.types import Matrix
 
 #: The widest model to hold a coefficient for each subject. With missing values, its cost grows with the cube.

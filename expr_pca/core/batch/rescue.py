@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from expr_pca.core.batch.audit import Comparisons, variances
-from expr_pca.core.batch.roles import TypedRoles
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
+from expr_pca.core.typed_roles import TypedRoles
 from expr_pca.core.types import Ints
 
 #: The samples of each group that a rescue starts with: enough to survive one that fails.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from expr_pca.core.batch.anova import Anova, Term
-from expr_pca.core.batch.roles import determines
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.typed_roles import determines
 from expr_pca.core.types import Matrix
 
 

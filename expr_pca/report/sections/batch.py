@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.batch.wording import is_bound
-from expr_pca.core.findings import SEVERITIES
+from expr_pca.checks.batch.wording import is_bound
+from expr_pca.checks.findings import SEVERITIES
 from expr_pca.pl import palette
 from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed

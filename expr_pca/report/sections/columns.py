@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from expr_pca.core.findings import Severity
+from expr_pca.checks.findings import Severity
 from expr_pca.core.rle import QUANTILES
 from expr_pca.messages import counted, listing
 from expr_pca.pl import palette

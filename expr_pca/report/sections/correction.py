@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from expr_pca.core.findings import worst
+from expr_pca.checks.findings import worst
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, percent
 from expr_pca.report.parts import Block, Column, Section, Status, figure, table, told

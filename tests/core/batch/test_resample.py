@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.validation.batch import SCENARIOS, cells
+from expr_pca.checks.batch.evidence import weigh
 from expr_pca.core.batch import resample
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import Permutations, Trial
-from expr_pca.core.batch.verdict import weigh
 from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.study.roles import typed_roles
 

@@ -7,8 +7,8 @@ from anndata import AnnData
 
 from expr_pca.core.linear.weighting import estimate_weighting
 from expr_pca.messages import InputError
+from expr_pca.models.data import check_for_quality, model_data
 from expr_pca.study.design import build_design
-from expr_pca.tl._model_data import check_for_quality, model_data
 
 
 def array_weights(

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from expr_pca.checks.batch.evidence import NOTABLE_SHARE, Evidence, share_in, try_out, why_aliased, with_holm
+from expr_pca.checks.batch.wording import figures, joined, p_text, percent
+from expr_pca.checks.findings import Finding, Severity
 from expr_pca.core.batch.anova import Anova
 from expr_pca.core.batch.audit import compare
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.batch.residuals import compress, unit_length
-from expr_pca.core.batch.roles import TypedRoles
-from expr_pca.core.batch.verdict import NOTABLE_SHARE, Evidence, share_in, try_out, why_aliased, with_holm
-from expr_pca.core.batch.wording import figures, joined, p_text, percent
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding, Severity
+from expr_pca.core.typed_roles import TypedRoles
 from expr_pca.core.types import Matrix
 from expr_pca.messages import listing
 

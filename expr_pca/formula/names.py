@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from expr_pca.core.linear.design import INTERCEPT, Design, Term
-from expr_pca.core.linear.formula import quote
-from expr_pca.core.linear.variables import Variable
 from expr_pca.core.types import Floats
+from expr_pca.formula.design import INTERCEPT, Design, Term
+from expr_pca.formula.parsing import quote
+from expr_pca.formula.variables import Variable
 from expr_pca.messages import InputError, listing
 
 

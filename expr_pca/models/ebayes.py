@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from expr_pca.core.linear.moderation import moderate
+from expr_pca.models.fit import Fit, check_fit
 from expr_pca.study.options import flag
-from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def ebayes(fit: Fit, *, trend: bool = False, robust: bool = False) -> Fit:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.linear.contrasts import hypothesis
 from expr_pca.core.linear.statistics import log_odds, margin_of_error
 from expr_pca.core.types import Floats, Ints
+from expr_pca.formula.contrasts import hypothesis
 from expr_pca.messages import InputError, log
+from expr_pca.models.fit import Fit, check_fit
+from expr_pca.models.gene_tests import GeneTests, run_tests
 from expr_pca.study.annotation import gene_table
 from expr_pca.study.options import fraction, whole_number
-from expr_pca.tl._gene_tests import GeneTests, run_tests
-from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def top_table(

@@ -6,15 +6,15 @@ from numbers import Real
 
 import numpy as np
 
-from expr_pca.core.linear.contrasts import Hypothesis, check_estimable
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.moderation import Moderation
 from expr_pca.core.linear.pvalues import ADJUSTMENTS
 from expr_pca.core.linear.statistics import joint_test, t_test
 from expr_pca.core.types import Floats
+from expr_pca.formula.contrasts import Hypothesis, check_estimable
 from expr_pca.messages import InputError, StudyWarning, counted, listing
+from expr_pca.models.fit import Fit
 from expr_pca.study.options import one_of
-from expr_pca.tl._model_fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,19 +10,19 @@ import numpy as np
 from anndata import AnnData
 
 from expr_pca.core.groups import Groups
-from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.normal import Blocking
 from expr_pca.core.linear.weighting import Weighted, estimate_weighting
+from expr_pca.formula.design import Design
 from expr_pca.messages import InputError, StudyWarning
+from expr_pca.models.calibration import Calibration
+from expr_pca.models.data import check_for_quality, check_residual_df, given_sample_weights, model_data
+from expr_pca.models.fit import Fit
 from expr_pca.study.annotation import annotation
 from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
 from expr_pca.study.design import FormulaValues
 from expr_pca.study.matrix import in_memory, matrix
 from expr_pca.study.slots import say
-from expr_pca.tl._calibration import Calibration
-from expr_pca.tl._model_data import check_for_quality, check_residual_df, given_sample_weights, model_data
-from expr_pca.tl._model_fit import Fit
 
 
 def lm_fit(

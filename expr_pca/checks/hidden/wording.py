@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from expr_pca.checks.findings import Finding
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
 from expr_pca.core.samples.gaps import separated
 from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum
 from expr_pca.messages import listing

@@ -8,10 +8,10 @@ from anndata import AnnData
 
 from expr_pca.core import blocks
 from expr_pca.core.linear.basis import Basis
-from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.voom import voom_log_cpm
 from expr_pca.core.linear.weighting import Weighted
 from expr_pca.core.types import Floats, Matrix
+from expr_pca.formula.design import Design
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
 from expr_pca.study.corrected import describe, one_step_formula, origin

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from expr_pca.checks.findings import Finding
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding
 from expr_pca.core.samples.duplicates import Duplicate, linked
 from expr_pca.core.samples.outliers import Outliers
 from expr_pca.core.samples.sex import SexCalls

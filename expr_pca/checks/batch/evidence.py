@@ -11,9 +11,9 @@ from expr_pca.core.batch.genes import fit_genes, gene_term
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import ALPHA, Trial
 from expr_pca.core.batch.residuals import compress, unit_length
-from expr_pca.core.batch.roles import TypedRoles, determines, same_groups
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.pvalues import adjust_holm
+from expr_pca.core.typed_roles import TypedRoles, determines, same_groups
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.messages import counted, listing
 

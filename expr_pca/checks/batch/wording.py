@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from expr_pca.checks.batch.evidence import NOTABLE_SHARE, Evidence
+from expr_pca.checks.findings import Finding, Severity
 from expr_pca.core.batch.audit import Comparisons
 from expr_pca.core.batch.resample import ALPHA
-from expr_pca.core.batch.roles import TypedRoles, cross_table
-from expr_pca.core.batch.verdict import NOTABLE_SHARE, Evidence
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.findings import Finding, Severity
+from expr_pca.core.typed_roles import TypedRoles, cross_table
 from expr_pca.messages import counted, listing
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.linear.contrasts import comparisons
+from expr_pca.formula.contrasts import comparisons
+from expr_pca.models.fit import Fit, check_fit
+from expr_pca.models.gene_tests import run_tests
 from expr_pca.study.options import fraction
-from expr_pca.tl._gene_tests import run_tests
-from expr_pca.tl._model_fit import Fit, check_fit
 
 
 def count_significant(

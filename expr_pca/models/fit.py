@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.linear.design import Design
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.moderation import Moderation
 from expr_pca.core.linear.voom import VoomTrend
 from expr_pca.core.types import Floats
+from expr_pca.formula.design import Design
 from expr_pca.messages import InputError, counted, listing
-from expr_pca.tl._calibration import Calibration
+from expr_pca.models.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

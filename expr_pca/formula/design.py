@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from expr_pca.core.groups import indicators
-from expr_pca.core.linear.formula import Formula
-from expr_pca.core.linear.variables import Source, Variable, evaluate
 from expr_pca.core.types import Floats
+from expr_pca.formula.parsing import Formula
+from expr_pca.formula.variables import Source, Variable, evaluate
 from expr_pca.messages import InputError
 
 INTERCEPT = "(Intercept)"

@@ -13,12 +13,12 @@ import numpy as np
 
 from expr_pca.core.covariate import level_label
 from expr_pca.core.linear.basis import Basis
-from expr_pca.core.linear.design import Design, Part, Term
-from expr_pca.core.linear.expressions import arithmetic, syntax_tree
-from expr_pca.core.linear.formula import NAME, quote_known
-from expr_pca.core.linear.names import Coefficients, choices, find_term
-from expr_pca.core.linear.variables import Variable
 from expr_pca.core.types import Floats
+from expr_pca.formula.design import Design, Part, Term
+from expr_pca.formula.expressions import arithmetic, syntax_tree
+from expr_pca.formula.names import Coefficients, choices, find_term
+from expr_pca.formula.parsing import NAME, quote_known
+from expr_pca.formula.variables import Variable
 from expr_pca.messages import InputError, listing
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from expr_pca.core.findings import Finding, Severity
+from expr_pca.checks.findings import Finding, Severity
 
 #: A share of the variance too small to speak of.
 _NEGLIGIBLE = 0.01

@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.linear.expressions import arithmetic, syntax_tree
 from expr_pca.core.linear.splines import cubic_spline, natural_spline, polynomial
 from expr_pca.core.types import Floats
+from expr_pca.formula.expressions import arithmetic, syntax_tree
 from expr_pca.messages import InputError
 
 _FACTORS = ("factor", "as.factor", "C")

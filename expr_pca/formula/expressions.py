@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from expr_pca.core.linear.formula import NAME, unquote
+from expr_pca.formula.parsing import NAME, unquote
 from expr_pca.messages import InputError
 
 _MAX_NODES = 600

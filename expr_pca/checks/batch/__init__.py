@@ -1,0 +1,1 @@
+"""Whether the named batch columns shift expression."""

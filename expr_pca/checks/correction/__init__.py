@@ -1,0 +1,1 @@
+"""Whether a correction worked, and at what price."""

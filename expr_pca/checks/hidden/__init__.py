@@ -1,0 +1,1 @@
+"""Structure that no recorded column explains."""

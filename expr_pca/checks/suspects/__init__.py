@@ -1,0 +1,1 @@
+"""Columns that may be batches, though nobody said so."""

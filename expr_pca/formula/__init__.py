@@ -1,0 +1,1 @@
+"""Model formulas: parsing, designs, contrasts and the names of coefficients."""
