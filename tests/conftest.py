@@ -17,3 +17,12 @@ def real_data():
     if not folder:
         pytest.skip("EXPR_PCA_TEST_DATA does not name a folder of real data files")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def real_studies(real_data):
+    """The folder of whole public studies, beside that of the files."""
+    folder = real_data.parent / "studies"
+    if not folder.is_dir():
+        pytest.skip("There is no folder of real studies beside EXPR_PCA_TEST_DATA")
+    return folder

@@ -6,7 +6,12 @@ from ._check_samples import check_samples as check_samples
 from ._classify import classify as classify
 from ._cluster import cluster as cluster
 from ._eigengenes import eigengenes as eigengenes
+from ._explain_components import explain_components as explain_components
+from ._gene_model import gene_model as gene_model
+from ._gene_sets import camera as camera
+from ._gene_sets import fry as fry
 from ._hidden_factors import hidden_factors as hidden_factors
+from ._meta_analysis import meta_analysis as meta_analysis
 from ._models import Fit as Fit
 from ._models import array_weights as array_weights
 from ._models import count_significant as count_significant
@@ -19,5 +24,8 @@ from ._pca import pca as pca
 from ._project import project as project
 from ._rank_suspects import rank_suspects as rank_suspects
 from ._reconstruct import reconstruct as reconstruct
+from ._ruv import ruv as ruv
+from ._sample_metrics import sample_metrics as sample_metrics
 from ._sva import sva as sva
+from ._variance_partition import variance_partition as variance_partition
 from ._variance_shares import variance_shares as variance_shares
