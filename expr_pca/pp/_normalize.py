@@ -1,5 +1,6 @@
 """Bring any kind of expression values to a log scale."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,12 +10,12 @@ from anndata import AnnData
 
 from expr_pca.core.blocks import Tile, per_gene, take_genes, transform
 from expr_pca.core.normalize import expressed, log_cpm, quantile_normalize, sample_totals, tmm
-from expr_pca.core.normalize.counts import assumed_group_size
+from expr_pca.core.normalize.counts import samples_needed
 from expr_pca.core.normalize.unlogged import DETECTED, detected, intensity_floor
 from expr_pca.core.types import Mask, Matrix
 from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
 from expr_pca.messages import InputError, counted, listing
-from expr_pca.study import columns, slots
+from expr_pca.study import columns, filtering, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import origin, set_origin
 from expr_pca.study.matrix import check_orientation, matrix
@@ -40,6 +41,7 @@ def normalize(
     *,
     values: Values = "auto",
     group: Columns = None,
+    design: str | None = None,
     quantile: bool = False,
     missing_as_zero: bool = False,
     layer: str | None = None,
@@ -55,8 +57,11 @@ def normalize(
     values
         What the matrix holds. "auto" recognises it, and stops to ask where it cannot be told.
     group
-        The phenotype column(s). A gene is kept if it is expressed in as many samples as the smallest group has.
-        Without one, that is 3 samples or 5% of them, whichever is more.
+        The phenotype column(s). A gene is kept if it is expressed in as many samples as the smallest group has; several
+        columns are crossed. With neither this nor `design`, that is 3 samples or 5% of them, whichever is more.
+    design
+        The formula that will be fitted. Alone, it sets the group size as in edgeR's ``filterByExpr(y, design)``.
+        Beside `group`, its other terms cannot lower that size below 2 samples or 5% of them.
     quantile
         Also give every sample the same distribution.
     missing_as_zero
@@ -77,7 +82,7 @@ def normalize(
     if before and not before.get("as_given") and not plainly_unlogged(x):
         done = _Logged(x, "The values are already normalised, and were not logged again.", before)
     else:
-        done = _to_log_scale(adata, x, _kind(adata, x, values, layer), group, missing_as_zero)
+        done = _to_log_scale(adata, x, _kind(adata, x, values, layer), group, design, missing_as_zero)
         done.record["as_given"] = values == "log"
     if quantile:
         note = f"{done.note} Then quantile-normalised."
@@ -111,21 +116,21 @@ def _kind(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
     )
 
 
-def _to_log_scale(adata: AnnData, x: Matrix, kind: Kind, group: Columns, missing_as_zero: bool) -> _Logged:
-    group_size = _smallest_group(adata, group)
+def _to_log_scale(
+    adata: AnnData, x: Matrix, kind: Kind, group: Columns, design: str | None, missing_as_zero: bool
+) -> _Logged:
+    groups = columns.covariates(adata, group, complete=False)
     if kind == "counts":
-        return _from_counts(adata, x, group_size, missing_as_zero)
+        return _from_counts(adata, x, filtering.group_size(adata, groups, design), missing_as_zero)
     if kind == "abundance":
-        return _from_abundances(x, group_size)
+        return _from_abundances(x, filtering.group_size(adata, groups, design))
     if kind == "intensity":
         return _from_intensities(x)
     return _Logged(x, "The values are taken to be on a log scale, and are used as they are.", {"values": "log"})
 
 
-def _smallest_group(adata: AnnData, group: Columns) -> float:
-    factors = [c for c in columns.covariates(adata, group, complete=False) if c.is_factor and c.known.any()]
-    sizes = [int(np.bincount(factor.values[factor.known]).min()) for factor in factors]
-    return min(sizes, default=assumed_group_size(adata.n_obs))
+def _in_samples(group_size: float) -> str:
+    return f"in at least {counted(math.ceil(samples_needed(group_size)), 'sample')}"
 
 
 def _from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: bool) -> _Logged:
@@ -151,7 +156,7 @@ def _from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: 
     factors = tmm(counts, sizes)
     note = (
         f"The values are taken for counts{' (0 where missing)' if missing_as_zero else ''}: kept {keep.sum():,} of "
-        f"{counted(len(keep), 'gene')} (expressed in a group of {group_size:.0f}), then TMM and log2-CPM."
+        f"{counted(len(keep), 'gene')} (expressed {_in_samples(group_size)}), then TMM and log2-CPM."
     )
     record = {"values": "counts", "genes_before": len(keep), "group_size": group_size}
     library = pd.DataFrame({"size": sizes, "norm_factor": factors}, index=adata.obs_names)
@@ -169,7 +174,7 @@ def _from_abundances(x: Matrix, group_size: float) -> _Logged:
     keep = detected(x, group_size)
     note = (
         f"The values are taken for unlogged abundances (TPM, FPKM): kept {keep.sum():,} of "
-        f"{counted(len(keep), 'gene')} (above {DETECTED} in a group of {group_size:.0f}), then log2(x + 1)."
+        f"{counted(len(keep), 'gene')} (above {DETECTED} {_in_samples(group_size)}), then log2(x + 1)."
     )
     record = {"values": "linear", "kind": "abundance", "genes_before": len(keep), "group_size": group_size}
     logged = transform(lambda tile: np.log2(np.maximum(tile.values, 0) + 1), _kept(x, keep, f"over {DETECTED}"))

@@ -3,12 +3,15 @@
 import numpy as np
 
 from expr_pca.core.blocks import Tile, per_gene, per_sample, transform
+from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.types import Floats, Mask, Matrix
 
 _MIN_COUNT = 10
 _MIN_TOTAL = 15
 _PRIOR_COUNT = 2.0
 _ROUNDING = 1e-14
+#: A set of samples smaller than this share of a study is not taken for a group unless it is named as one.
+_LEAST_SHARE = 0.05
 
 
 def sample_totals(counts: Matrix) -> tuple[Floats, Floats]:
@@ -18,7 +21,18 @@ def sample_totals(counts: Matrix) -> tuple[Floats, Floats]:
 
 def assumed_group_size(n_samples: int) -> float:
     """The smallest group to filter for where none is known: 3 samples or 5% of them, whichever is more."""
-    return min(max(3, 0.05 * n_samples), n_samples)
+    return min(max(3, _LEAST_SHARE * n_samples), n_samples)
+
+
+def least_nuisance_size(n_samples: int) -> float:
+    """How far terms that are not compared may lower the group size: to 2 samples or 5% of them, whichever is more."""
+    return max(2, _LEAST_SHARE * n_samples)
+
+
+def design_group_size(design: Floats) -> float:
+    """The inverse of the largest leverage, which in a one-way layout is the size of the smallest group."""
+    leverage = np.sum(orthonormal(design) ** 2, axis=1)
+    return round(float(1 / leverage.max()), 9)  # so that a group of 3 does not ask for 3.000000000001 samples
 
 
 def samples_needed(group_size: float) -> float:
