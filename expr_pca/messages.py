@@ -43,3 +43,18 @@ def counted(n: int, noun: str, plural: str | None = None) -> str:
 def printable(text: str) -> str:
     """Text without control characters, with which a name in a file could steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def joined(names: Iterable[object]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    *first, last = [str(name) for name in names] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"
+
+
+def quoted(names: Iterable[object]) -> str:
+    """All of the names, each in quotes: 'a', 'b' and 'c'."""
+    return joined(repr(str(name)) for name in names)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+import expr_pca as ep
 from expr_pca.cli import options
 from expr_pca.cli.terminal import tell, tell_written
 from expr_pca.messages import counted
 
 if TYPE_CHECKING:
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.source import Source
 
 
 @options.reads_matrix
@@ -46,15 +47,24 @@ def correct(
     """
     from expr_pca import io
     from expr_pca.io.sidecar import sidecar
-    from expr_pca.outputs.text import describe_findings
-    from expr_pca.workflow.correct import LAYER, correct_source, method_options
-    from expr_pca.workflow.roles import Roles
+    from expr_pca.workflow.correct import LAYER
+    from expr_pca.workflow.text import describe_findings
 
     io.check_format(output, matrix=True)
     source.check_outputs(output)
-    roles = Roles.of([name for name in keep if name.casefold() != "none"], batch, covariate)
-    chosen = method_options(method, roles, options.references(reference), mean_only)
-    adata, audit = correct_source(source, roles, method, seed, **chosen)
+    result = ep.correct(
+        source.matrix,
+        source.samples,
+        batch=batch,
+        keep=[name for name in keep if name.casefold() != "none"],
+        method=method,
+        covariates=covariate,
+        reference=options.references(reference),
+        mean_only=mean_only,
+        seed=seed,
+        **source.options,
+    )
+    adata, audit = result.adata, result.audit
     io.write_matrix(adata, output, layer=LAYER)
     tell("\n" + describe_findings(audit.findings))
     tell_written([output])

@@ -14,7 +14,7 @@ from expr_pca.cli.startup import quick_imports
 from expr_pca.messages import InputError
 
 if TYPE_CHECKING:
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.source import Source
 
 
 def _folder(path: Path) -> Path:
@@ -103,9 +103,11 @@ def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
 
 def _as_source(given: dict[str, Any]) -> Source:
     with quick_imports(given["matrix"]):
-        from expr_pca.workflow.load import Source
+        from expr_pca.workflow.source import Source
 
-    return Source.of(**{name: value for name, value in given.items() if value is not None})
+    matrix, samples = given.pop("matrix"), given.pop("samples")
+    chosen: Any = {name: value for name, value in given.items() if value is not None}
+    return Source(matrix, samples, chosen)
 
 
 @contextmanager
@@ -135,6 +137,6 @@ def references(given: list[str] | None) -> dict[str, str]:
     return chosen
 
 
-def pca_options(n_comps: str | None, scale: bool, n_top_genes: int | None) -> dict[str, Any]:
-    count = int(n_comps) if n_comps and n_comps.isdecimal() else n_comps
-    return {"n_comps": count, "scale": scale, "n_top_genes": n_top_genes}
+def component_number(text: str | None) -> Any:
+    """A number, or the word as it is for `tl.pca` to judge."""
+    return int(text) if text and text.isdecimal() else text

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+import expr_pca as ep
 from expr_pca.cli import options
 from expr_pca.cli.terminal import tell, tell_written
 
 if TYPE_CHECKING:
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.source import Source
 
 
 @options.reads_matrix
@@ -25,16 +26,15 @@ def pca(
     \b
       expr-pca pca matrix.tsv --samples samples.csv -o pca
     """
-    from expr_pca import tl
-    from expr_pca.outputs.files import write_pca
-    from expr_pca.outputs.text import describe_pca
-    from expr_pca.study.sharing import sharing
-
     source.check_outputs(output / "pc_scores.tsv", output / "results.h5ad")
-    adata = source.normalize(source.read())
-    with sharing(adata):
-        tl.pca(adata, **options.pca_options(n_comps, scale, n_top_genes))
-        association = tl.pc_association(adata) if len(adata.obs.columns) else None
-        written = write_pca(adata, association, output)
-    tell("\n" + describe_pca(adata))
+    result = ep.pca(
+        source.matrix,
+        source.samples,
+        n_comps=options.component_number(n_comps),
+        scale=scale,
+        n_top_genes=n_top_genes,
+        **source.options,
+    )
+    written = result.write(output)
+    tell(f"\n{result!r}")
     tell_written(written)

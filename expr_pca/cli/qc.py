@@ -5,19 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
+import expr_pca as ep
 from expr_pca.checks.findings import SEVERITIES
 from expr_pca.cli import options
 from expr_pca.cli.terminal import FINDING, tell, tell_written
 
 if TYPE_CHECKING:
-    from expr_pca.workflow.analysis import Analysis
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.qc import QcResult
+    from expr_pca.workflow.source import Source
 
 
 def demo(output: options.Folder = Path("expr-pca-demo")) -> None:
     """Run `qc` on an example: 57 bladder arrays in 5 batches."""
-    import expr_pca as ep
-
     _hand_over(ep.qc(ep.datasets.bladder(), phenotype="cancer", batch="batch"), output)
 
 
@@ -57,27 +56,28 @@ def qc(
     \b
       expr-pca qc counts.tsv --samples samples.csv --phenotype condition --batch lane -o qc
     """
-    from expr_pca.workflow.qc import analyse
-    from expr_pca.workflow.roles import Roles
-
     source.check_outputs(output / "report.html", output / "results.h5ad")
-    analysis = analyse(
-        source,
-        Roles.of(phenotype, batch, covariate, block),
+    result = ep.qc(
+        source.matrix,
+        source.samples,
+        phenotype=phenotype,
+        batch=batch,
+        covariates=covariate,
+        block=block,
         reference=options.references(reference),
-        pca_options=options.pca_options(n_comps, scale, n_top_genes),
+        n_comps=options.component_number(n_comps),
+        scale=scale,
+        n_top_genes=n_top_genes,
         correction=correction,
         seed=seed,
+        **source.options,
     )
-    _hand_over(analysis, output)
-    if fail_on and SEVERITIES.index(analysis.severity) >= SEVERITIES.index(fail_on):
+    _hand_over(result, output)
+    if fail_on and SEVERITIES.index(result.severity) >= SEVERITIES.index(fail_on):
         raise Exit(FINDING)
 
 
-def _hand_over(analysis: Analysis, folder: Path) -> None:
-    from expr_pca.outputs.files import write_qc
-    from expr_pca.outputs.text import describe
-
-    written = write_qc(analysis, folder)
-    tell("\n" + describe(analysis))
+def _hand_over(result: QcResult, folder: Path) -> None:
+    written = result.write(folder)
+    tell(f"\n{result!r}")
     tell_written(written)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import expr_pca as ep
 from expr_pca.cli import options
 from expr_pca.cli.terminal import tell, tell_written
 from expr_pca.messages import InputError
 
 if TYPE_CHECKING:
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.source import Source
 
 
 @options.reads_matrix
@@ -60,30 +61,32 @@ def top(
       expr-pca top counts.tsv --samples samples.csv --design "~ group + lane" --contrast group KO WT -o ko.xlsx
     """
     from expr_pca import io
-    from expr_pca.outputs.text import describe_table
-    from expr_pca.workflow.top import rank_genes
+    from expr_pca.workflow.text import describe_table
 
     if contrast and expression:
         raise InputError("Give --contrast or --expression, not both.")
     io.check_format(output)
     source.check_outputs(output)
-    genes = rank_genes(
-        source,
-        design,
-        options.pca_options(n_comps, scale, n_top_genes),
-        fitting={
-            "weights": "auto" if voom else None,
-            "sample_weights": sample_weights,
-            "block": block,
-            "reference": options.references(reference),
-            "allow_corrected": allow_corrected,
-        },
-        moderating={"trend": trend, "robust": robust},
+    genes = ep.top(
+        source.matrix,
+        source.samples,
+        design=design,
         coef=coef[0] if coef and len(coef) == 1 else coef or None,
         contrast=contrast or expression,
+        block=block,
+        reference=options.references(reference),
         lfc=lfc,
         confint=confint,
         n=n,
+        weights="auto" if voom else None,
+        sample_weights=sample_weights,
+        trend=trend,
+        robust=robust,
+        allow_corrected=allow_corrected,
+        n_comps=options.component_number(n_comps),
+        scale=scale,
+        n_top_genes=n_top_genes,
+        **source.options,
     )
     io.write_table(genes.table, output)
     tell("\n" + describe_table(genes.table))

@@ -9,13 +9,13 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from expr_pca.checks.analysis import Analysis
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.svd.result import component_names
 from expr_pca.core.types import Floats, Ints
 from expr_pca.pl import palette
 from expr_pca.pl.labels import distinguished
 from expr_pca.study import columns, slots
-from expr_pca.workflow.analysis import Analysis
 
 #: Limits that keep the page small and quick.
 MAX_SAMPLES = 5000

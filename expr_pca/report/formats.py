@@ -1,7 +1,7 @@
 """Numbers and names as the page shows them. A missing number is a dash."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 
 import numpy as np
@@ -44,13 +44,3 @@ def p_value(p: float) -> str:
     if p < 1e-300:
         return "<1e-300"
     return np.format_float_scientific(p, precision=1, unique=False, exp_digits=1) if p < 1e-3 else f"{p:#.2g}"
-
-
-def joined(names: Iterable[object]) -> str:
-    """'a', 'a and b', 'a, b and c'."""
-    *first, last = [str(name) for name in names] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"

@@ -4,18 +4,21 @@ import base64
 import hashlib
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
+from importlib.util import find_spec
 
 import jinja2
 
 import expr_pca
+from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.check import Check
 from expr_pca.checks.findings import Finding, worst
 from expr_pca.report.data import PageData
+from expr_pca.report.inputs import input_files
 from expr_pca.report.methods import methods
 from expr_pca.report.parts import STATUS_WORDS, Figure, Section
-from expr_pca.report.sections import batch, columns, components, correction, design, genes, run, samples
-from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import input_files
+from expr_pca.report.sections import components, genes, run
 
 #: In the order in which they run.
 _SCRIPTS = ("canvas.js", "tables.js", "samples.js", "figures.js")
@@ -55,21 +58,19 @@ def render(analysis: Analysis) -> str:
 
 
 def _sections(analysis: Analysis, data: PageData) -> list[Section]:
-    makers = [
-        components.scree,
-        components.scores,
-        components.association,
-        batch.tests,
-        design.audit,
-        columns.suspects,
-        columns.shares,
-        samples.checks,
-        samples.hidden,
-        samples.clusters,
-        correction.preview,
+    sections = [
+        components.scree(analysis, data),
+        components.scores(analysis, data),
+        *(_section_of(check, analysis, data) for check in analysis.checks),
+        *genes.sections(analysis, data),
+        run.record(analysis, data),
     ]
-    made = [*(make(analysis, data) for make in makers), *genes.sections(analysis, data), run.record(analysis, data)]
-    return [_with_status(section, analysis) for section in made if section is not None]
+    return [_with_status(section, analysis) for section in sections if section is not None]
+
+
+def _section_of(check: Check, analysis: Analysis, data: PageData) -> Section | None:
+    module = f"expr_pca.report.sections.{check.name}"
+    return import_module(module).section(check, analysis, data) if find_spec(module) else None
 
 
 def _with_status(section: Section, analysis: Analysis) -> Section:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from expr_pca.checks.findings import Finding, Severity
+from expr_pca.messages import sentence
 from expr_pca.pl import palette
 from expr_pca.report import formats
 
@@ -105,7 +106,7 @@ def table(
 
 def reasons(title: str, heading: str, why: Mapping[str, str], **options: Any) -> list[Table]:
     """A table of what was left out and why, if anything was."""
-    frame = pd.DataFrame({"why": [formats.sentence(reason) for reason in why.values()]}, index=list(why))
+    frame = pd.DataFrame({"why": [sentence(reason) for reason in why.values()]}, index=list(why))
     return [table(title, frame, heading, {"why": ("Why", str)}, **options)] if why else []
 
 
@@ -132,5 +133,5 @@ def shaded(text: str, depth: float, *, strong: bool = False, hint: str = "") -> 
     return Cell(text, kind, f"background:rgb(0 84 147/{depth:.2f})" if depth else "", hint)
 
 
-def told(findings: Sequence[Finding]) -> str:
+def messages_of(findings: Sequence[Finding]) -> str:
     return "\n".join(finding.message for finding in findings)

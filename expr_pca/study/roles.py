@@ -1,7 +1,12 @@
-"""Type the columns that a batch test or a design audit names, and write its design as a formula."""
+"""What each named column of the sample sheet stands for, and the formula that holds them all."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core.typed_roles import TypedRoles, determines
@@ -9,25 +14,60 @@ from expr_pca.messages import InputError, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import holding_numbers, one_step_formula
+from expr_pca.study.design import with_reference
 from expr_pca.study.matrix import check_anndata
 
 #: Every pair of a phenotype's levels is audited.
 _MOST_LEVELS = 500
 
 
-def typed_roles(adata: AnnData, phenotype: Columns, batch: Columns, covariates: Columns, block: Columns) -> TypedRoles:
+@dataclass(frozen=True)
+class Roles:
+    phenotype: tuple[str, ...] = ()
+    batch: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
+    block: str | None = None
+
+    @classmethod
+    def of(
+        cls, phenotype: Columns = None, batch: Columns = None, covariates: Columns = None, block: Columns = None
+    ) -> Self:
+        if len(blocks := columns.names(block)) > 1:
+            raise InputError(f"block takes the one column that names each sample's subject, not {listing(blocks)}.")
+        phenotypes, batches, others = (tuple(columns.names(given)) for given in (phenotype, batch, covariates))
+        return cls(phenotypes, batches, others, next(iter(blocks), None))
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.phenotype, *self.batch, *self.covariates, *columns.names(self.block)]
+
+    def declare(self, adata: AnnData, reference: Mapping[str, str] | None = None) -> None:
+        """Check the columns before any long step, and store those that are factors as categoricals.
+
+        Every later step, the report and the saved data then see the same levels in the same order.
+        """
+        for name in [*self.batch, *columns.names(self.block), *(reference or {})]:
+            factor = with_reference(columns.covariate(adata, name, factor=True), (reference or {}).get(name))
+            levels = pd.Index(factor.levels)
+            if adata.obs.dtypes.get(name, np.dtype(object)).kind in "iuf":  # advice on a design then says factor(name)
+                levels = pd.to_numeric(levels)
+            adata.obs[name] = pd.Categorical.from_codes(factor.values, levels)
+        typed_roles(adata, self)
+
+
+def typed_roles(adata: AnnData, roles: Roles) -> TypedRoles:
     """The named columns, complete and typed. A batch column may also be the block."""
     check_anndata(adata)
-    if len(blocks := columns.names(block)) > 1:
-        raise InputError(f"block takes the one column that names each sample's subject, not {listing(blocks)}.")
-    others = dict.fromkeys([*columns.names(batch), *blocks])
-    named = Counter([*columns.names(phenotype), *columns.names(covariates), *others])
+    blocks = columns.names(roles.block)
+    named = Counter([*roles.phenotype, *roles.covariates, *dict.fromkeys([*roles.batch, *blocks])])
     if twice := [name for name, times in named.items() if times > 1]:
         raise InputError(
             f"{listing(twice)} is given in two roles. A column is a phenotype, a batch, a covariate or the block."
         )
-    phenotypes = columns.covariates(adata, phenotype)
-    varying = [column for column in columns.covariates(adata, covariates) if column.values.min() < column.values.max()]
+    phenotypes = columns.covariates(adata, roles.phenotype)
+    varying = [
+        column for column in columns.covariates(adata, roles.covariates) if column.values.min() < column.values.max()
+    ]
     for column in (*phenotypes, *varying):
         role = "the phenotype" if column in phenotypes else "a covariate"
         if reason := columns.why_untestable(column):
@@ -37,7 +77,7 @@ def typed_roles(adata: AnnData, phenotype: Columns, batch: Columns, covariates: 
                 f"Column {column.name!r} has {column.n_levels:,} levels, and a phenotype may have {_MOST_LEVELS}. "
                 "Merge some, or give it as a covariate."
             )
-    batches, subjects = (columns.covariates(adata, names, factor=True) for names in (batch, blocks))
+    batches, subjects = (columns.covariates(adata, names, factor=True) for names in (roles.batch, blocks))
     return TypedRoles(tuple(phenotypes), tuple(varying), tuple(batches), next(iter(subjects), None))
 
 

@@ -12,7 +12,6 @@ from ._gene_sets import camera as camera
 from ._gene_sets import fry as fry
 from ._hidden_factors import hidden_factors as hidden_factors
 from ._meta_analysis import meta_analysis as meta_analysis
-from ._models import Fit as Fit
 from ._models import array_weights as array_weights
 from ._models import count_significant as count_significant
 from ._models import ebayes as ebayes

@@ -1,78 +1,13 @@
 """The verdict on batch columns."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from expr_pca.checks.batch.evidence import Evidence, weigh
-from expr_pca.checks.batch.wording import joint_finding, verdict_finding
-from expr_pca.checks.findings import SEVERITIES, Finding, Severity, worst
-from expr_pca.core.batch.association import split_components
-from expr_pca.core.batch.resample import ALPHA
-from expr_pca.core.linear.pvalues import adjust_bh
-from expr_pca.core.typed_roles import TypedRoles
-from expr_pca.display import Shown
+from expr_pca.checks.batch.check import BatchTest, run
+from expr_pca.checks.design.check import audit
 from expr_pca.messages import InputError
-from expr_pca.study import corrected
 from expr_pca.study.columns import Columns, names
-from expr_pca.study.matrix import check_orientation, expression
-from expr_pca.study.options import whole_number
-from expr_pca.study.pca import StudyPca, current_pca
-from expr_pca.study.roles import design_formula, typed_roles
-from expr_pca.study.slots import say
-from expr_pca.tl._audit_design import DesignAudit, audit_roles
-
-_N_PCS = 10
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BatchTest(Shown):
-    """The verdict on one batch column. A number that cannot be had is NaN."""
-
-    batch: str
-    #: "confounded", "batch_effect", "associated", "inconclusive" or "none".
-    status: str
-    #: The status's, raised if the design is nearly confounded or the column has a part in an effect of several.
-    severity: Severity
-    message: str
-    next_step: str
-    #: Why the status is "inconclusive" or "confounded"; else empty.
-    reason: str
-    p_value: float
-    #: Allowing for the number of batch columns (Holm).
-    adj_p_value: float
-    #: The share of all the variance that batch explains given the rest, less what chance would.
-    variance_share: float
-    #: The largest factor by which the batch columns together inflate the variance of a phenotype comparison.
-    variance_inflation: float
-    #: "permutation", "rotation" or "none", and the draws made.
-    method: str
-    n_draws: int
-    #: The chance that the test finds an effect as large as 15% of the average gene's residual variance.
-    power: float
-    #: The columns that it was tested given.
-    given: tuple[str, ...]
-    #: The design with which to test genes.
-    formula: str
-    #: For each leading component: `variance_ratio`, the shares `batch_only`, `phenotype_only` and `shared`, and
-    #: batch's partial `F`, `p_value` and `adj_p_value`.
-    pcs: pd.DataFrame
-    #: For each gene: `variance_share`, and batch's moderated `F`, `P.Value` and `adj.P.Val`.
-    genes: pd.DataFrame
-    design: DesignAudit
-    #: Of several results, only the first has the findings that concern them all.
-    findings: tuple[Finding, ...]
-
-    @property
-    def n_genes_affected(self) -> int:
-        """The genes that batch shifts, at a false discovery rate of 5%."""
-        return _n_affected(self.genes)
-
-    def _shown(self) -> tuple[list[str], pd.DataFrame]:
-        lines = [str(finding) for finding in self.findings] or [self.message]
-        return [f"Batch test of {self.batch!r}: {self.status}", *lines], self.pcs.head()
+from expr_pca.study.roles import Roles
+from expr_pca.study.unpacked import Study
 
 
 def batch_test(
@@ -139,108 +74,5 @@ def batch_tests(
     """
     if not names(batches):
         raise InputError("Name a batch column to test (batch= / --batch). ep.tl.rank_suspects looks for likely ones.")
-    seed = whole_number("seed", seed, 0)
-    check_orientation(adata)
-    roles = typed_roles(adata, phenotype, batches, covariates, block)
-    x, design = expression(adata, layer), audit_roles(adata, roles)
-    pca, formula = current_pca(adata, layer, _N_PCS), design_formula(adata, roles)
-    made = corrected.origin(adata, layer)
-    refusal = (
-        f"the data was already corrected, by {corrected.describe(made)}, so any p-value would mislead" if made else ""
-    )
-    evidence, joint = weigh(x, roles, seed=seed, refusal=refusal)
-    together = joint_finding(joint, roles, formula) if joint and not design.confounded else None
-    results = []
-    for found in evidence:
-        if found.genes is None and not np.isnan(found.share):
-            say(adata, f"With so large a matrix and so many subjects in {block!r}, batch is not tested gene by gene.")
-        genes = _gene_table(found, adata.var_names, tested=not made)
-        verdict = verdict_finding(found, roles, formula, _n_affected(genes))
-        if made and not np.isnan(found.share):
-            step = "Test the uncorrected data; ep.tl.audit_correction shows how well the correction worked."
-            verdict = replace(verdict, next_step=step)
-        result = _result(found, verdict, design, formula, _pc_table(found, pca, roles, tested=not made), genes)
-        results.append(_in_light_of(together, result) if together else result)
-    shared = (together,) if together else ()
-    results[0] = replace(results[0], findings=(*shared, *results[0].findings, *design.findings))
-    return {result.batch: result for result in results}
-
-
-def _in_light_of(together: Finding, result: BatchTest) -> BatchTest:
-    """A column that may be behind an effect of several is as serious as that effect, and is not called small."""
-    if result.batch not in together.evidence["columns"] or result.status == "none":
-        return result
-    if worst(result.findings) == "warning":
-        return result
-    return replace(
-        result,
-        severity=max(result.severity, together.severity, key=SEVERITIES.index),
-        message=together.message,
-        next_step=together.next_step,
-        reason="the other batch columns hide it" if result.reason and np.isfinite(result.p_value) else result.reason,
-        findings=(),
-    )
-
-
-def _result(
-    found: Evidence, verdict: Finding, design: DesignAudit, formula: str, pcs: pd.DataFrame, genes: pd.DataFrame
-) -> BatchTest:
-    reason = found.reason
-    if design.confounded:
-        verdict, reason = design.findings[0], design.findings[0].message
-    strained = [finding for finding in design.findings if finding.kind == "nearly_confounded"]
-    if strained and verdict.kind == "none":  # the design's advice stands in place of "nothing to do"
-        verdict = replace(verdict, next_step="")
-    return BatchTest(
-        batch=found.layout.tested[0].name,
-        status=verdict.kind,
-        severity=worst([verdict, *strained]),
-        message=verdict.message,
-        next_step=verdict.next_step or strained[0].next_step,
-        reason=reason,
-        p_value=found.p_value,
-        adj_p_value=found.adj_p_value,
-        variance_share=found.share,
-        variance_inflation=design.variance_inflation,
-        method=found.method,
-        n_draws=found.n_draws,
-        power=found.power,
-        given=tuple(column.name for column in found.layout.given),
-        formula=formula,
-        pcs=pcs,
-        genes=genes,
-        design=design,
-        findings=() if design.confounded else (verdict,),
-    )
-
-
-def _gene_table(found: Evidence, genes: pd.Index, tested: bool) -> pd.DataFrame:
-    share = f = p = np.full(len(genes), np.nan)
-    if found.genes is not None:
-        share = found.genes.gene_shares
-        f, p = found.genes.moderated_f_test() if tested else (f, p)
-    return pd.DataFrame({"variance_share": share, "F": f, "P.Value": p, "adj.P.Val": adjust_bh(p)}, index=genes)
-
-
-def _n_affected(genes: pd.DataFrame) -> int:
-    return int((genes["adj.P.Val"] < ALPHA).sum())
-
-
-def _pc_table(found: Evidence, pca: StudyPca, roles: TypedRoles, tested: bool) -> pd.DataFrame:
-    scores, (batch,) = pca.scores[:, :_N_PCS], found.layout.tested
-    batch_only = phenotype_only = shared = f = p = np.full(scores.shape[1], np.nan)
-    if batch in roles.modelled_batches:
-        batch_only, phenotype_only, shared = split_components(scores, batch, found.layout.given, roles.phenotypes)
-        f, p = found.layout.term(scores).f_test() if tested else (f, p)
-    return pd.DataFrame(
-        {
-            "variance_ratio": pca.ratio[:_N_PCS],
-            "batch_only": batch_only,
-            "phenotype_only": phenotype_only,
-            "shared": shared,
-            "F": f,
-            "p_value": p,
-            "adj_p_value": adjust_bh(p),
-        },
-        index=pd.Index(pca.names[:_N_PCS], name="pc"),
-    )
+    study = Study.of(adata, Roles.of(phenotype, batches, covariates, block), layer, seed)
+    return run(study, audit(study)).tests

@@ -1,46 +1,11 @@
 """Columns that may be batches, though nobody said so."""
 
-import re
-from dataclasses import dataclass
-
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from expr_pca.checks.findings import Finding
-from expr_pca.checks.suspects.ranking import Candidate, Suspect, rank, suspect_findings
-from expr_pca.core.batch.anova import max_width, width
-from expr_pca.core.covariate import Covariate
-from expr_pca.display import Shown
-from expr_pca.messages import InputError
-from expr_pca.study import columns, corrected
+from expr_pca.checks.suspects.check import Suspects, run
 from expr_pca.study.columns import Columns
-from expr_pca.study.matrix import check_orientation, expression, library_sizes
-from expr_pca.study.options import whole_number
-from expr_pca.study.roles import typed_roles
-
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?")
-#: How much of an ISO date names each period.
-_PERIODS = {"day": 10, "month": 7, "year": 4}
-_MOST_LEVELS = 300
-_COLUMNS = ["suspect", "column", "kind", "levels", "n", "variance_share", "p_value", "adj_p_value", "status"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Suspects(Shown):
-    """Columns that might be batches, the worst first."""
-
-    #: By suspect: the sheet `column` it comes from, its `kind`, `levels`, `n` samples with a value, `variance_share`,
-    #: `p_value`, `adj_p_value` (Holm) and `status`: "suspect", "confounded", "inconclusive" or "none".
-    table: pd.DataFrame
-    #: Samples × suspects.
-    values: pd.DataFrame
-    #: Why each other column was not tried.
-    skipped: dict[str, str]
-    findings: tuple[Finding, ...]
-
-    def _shown(self) -> tuple[list[str], pd.DataFrame]:
-        return ["Suspected batch columns", *map(str, self.findings)], self.table.drop(columns="column")
+from expr_pca.study.roles import Roles
+from expr_pca.study.unpacked import Study
 
 
 def rank_suspects(
@@ -50,6 +15,7 @@ def rank_suspects(
     batch: Columns = None,
     covariates: Columns = None,
     block: str | None = None,
+    layer: str | None = None,
     seed: int = 0,
 ) -> Suspects:
     """Rank the sheet's other columns as possible batches.
@@ -61,7 +27,7 @@ def rank_suspects(
     ----------
     adata
         Log-scale data, in memory or lazy; values may be missing. Nothing is written to it.
-    phenotype, covariates, block, seed
+    phenotype, covariates, block, layer, seed
         As in `batch_test`.
     batch
         Batch columns that are known already. The findings then tell only of what they leave, if it is serious, and
@@ -71,78 +37,4 @@ def rank_suspects(
     -------
     The ranking, and findings on the columns that track expression or coincide with the phenotype.
     """
-    seed = whole_number("seed", seed, 0)
-    check_orientation(adata)
-    roles, x = typed_roles(adata, phenotype, batch, covariates, block), expression(adata)
-    named = [name for given in (phenotype, batch, covariates, block) for name in columns.names(given)]
-    candidates, skipped = _candidates(
-        adata, named, max_width(adata.n_obs) - width([*roles.biology, *roles.modelled_batches])
-    )
-    candidates = [candidate for candidate in candidates if candidate.source or not roles.batches]
-    if made := corrected.origin(adata):
-        reason = f"the data was already corrected, by {corrected.describe(made)}"
-        candidates, skipped = [], skipped | {candidate.values.name: reason for candidate in candidates}
-    suspects = rank(x, candidates, roles, seed)
-    table = pd.DataFrame(map(_row, suspects), columns=_COLUMNS).set_index("suspect")
-    values = pd.DataFrame({s.candidate.values.name: _values(s.candidate) for s in suspects}, index=adata.obs_names)
-    findings = (_corrected(made),) if made and not roles.batches else suspect_findings(suspects, roles)
-    return Suspects(table, values, skipped, findings)
-
-
-def _corrected(made: corrected.Origin) -> Finding:
-    message = f"The data was already corrected, by {corrected.describe(made)}, so any p-value would mislead."
-    step = f"Test batches and genes on the uncorrected data, with the design {corrected.one_step_formula(made)}."
-    return Finding("corrected", "note", message, step)
-
-
-def _candidates(adata: AnnData, named: list[str], room: int) -> tuple[list[Candidate], dict[str, str]]:
-    usable, skipped = columns.usable(adata)
-    typed = {column.name: column for column in usable}
-    found = []
-    for name in dict.fromkeys(map(str, adata.obs.columns)):
-        if name in named:
-            skipped.pop(name, None)
-        elif periods := _periods(adata, name):
-            skipped.pop(name, None)  # a time stamp differs for every sample, as an id does
-            found += periods
-        elif name in typed:
-            found.append(Candidate(typed[name], "factor" if typed[name].is_factor else "numeric", name))
-    sizes = library_sizes(adata)
-    if sizes is not None and np.ptp(sizes) > 0:
-        name = "library size" if "library size" not in adata.obs else "library size (counted)"
-        found.append(Candidate(Covariate(name, np.log10(sizes)), "library size", ""))
-    limit = min(_MOST_LEVELS, room)
-    too_many = {c.values.name: f"it has more than {limit} levels" for c in found if c.values.n_levels > limit}
-    return [candidate for candidate in found if candidate.values.name not in too_many], skipped | too_many
-
-
-def _periods(adata: AnnData, name: str) -> list[Candidate]:
-    """A column of dates by day, month and year, as far as those group the samples differently; else nothing."""
-    try:
-        dates = columns.covariate(adata, name, factor=True, complete=False)
-    except InputError:  # `usable` gives the reason
-        return []
-    if not dates.levels or not all(_DATE.fullmatch(level) for level in dates.levels):
-        return []
-    by_count: dict[int, Candidate] = {}
-    for period, length in _PERIODS.items():
-        levels, codes = np.unique([level[:length] for level in dates.levels], return_inverse=True)
-        label = name if len(levels) == len(dates.levels) else f"{name} ({period})"
-        column = Covariate(label, np.append(codes, -1)[dates.values], tuple(levels.tolist()))
-        if not columns.why_untestable(column):
-            by_count.setdefault(len(levels), Candidate(column, "date", name))
-    return list(by_count.values())
-
-
-def _row(suspect: Suspect) -> tuple[object, ...]:
-    candidate, evidence = suspect.candidate, suspect.evidence
-    described = candidate.values.name, candidate.source, candidate.kind, candidate.values.n_levels
-    tested = evidence.share, evidence.p_value, evidence.adj_p_value, suspect.status
-    return *described, int(candidate.values.known.sum()), *tested
-
-
-def _values(candidate: Candidate) -> pd.Categorical | np.ndarray:
-    column = candidate.values
-    if column.levels:
-        return pd.Categorical.from_codes(column.values, pd.Index(column.levels))
-    return 10**column.values if candidate.kind == "library size" else column.values
+    return run(Study.of(adata, Roles.of(phenotype, batch, covariates, block), layer, seed))

@@ -2,58 +2,70 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
-import pandas as pd
 from anndata import AnnData
 
 from expr_pca import tl
 from expr_pca.formula.parsing import NAME, parse, unquote
 from expr_pca.messages import InputError
-from expr_pca.models.fit import Fit
+from expr_pca.models.top_genes import TopGenes
 from expr_pca.study.columns import names
 from expr_pca.study.sharing import sharing
-from expr_pca.workflow.load import Source
+from expr_pca.workflow.options import ComponentNumber, InputOptions, PcaOptions
+from expr_pca.workflow.source import Source
 
 _COMPONENT = re.compile(r"PC\d+|pc")
 
 
-@dataclass(frozen=True, eq=False)
-class TopGenes:
-    """A table from `tl.top_table` (its `attrs` say what was tested), and the moderated fit behind it."""
-
-    formula: str
-    table: pd.DataFrame
-    fit: Fit
-
-
-def top_genes(
-    adata: AnnData,
-    formula: str,
+def top(
+    source: Any,
+    samples: Any = None,
     *,
-    fitting: Mapping[str, Any] | None = None,
-    moderating: Mapping[str, Any] | None = None,
-    **testing: Any,
+    design: str = "~ PC1",
+    coef: str | list[str] | None = None,
+    contrast: Any = None,
+    block: str | None = None,
+    reference: Mapping[str, str] | None = None,
+    lfc: float = 0,
+    confint: bool = False,
+    n: int | None = None,
+    weights: str | None = "auto",
+    sample_weights: bool = False,
+    trend: bool = False,
+    robust: bool = False,
+    allow_corrected: bool = False,
+    n_comps: ComponentNumber = None,
+    scale: bool = False,
+    n_top_genes: int | None = None,
+    **inputs: Unpack[InputOptions],
 ) -> TopGenes:
-    """`lm_fit`, `ebayes` and `top_table`, each with its options."""
-    fit = tl.ebayes(tl.lm_fit(adata, formula, **fitting or {}), **moderating or {})
-    return TopGenes(formula, tl.top_table(fit, **testing), fit)
+    """Read and normalise a study, run PCA if the design names a component, and rank the genes.
 
-
-def rank_genes(source: Source, formula: str, pca_options: Mapping[str, Any], **options: Any) -> TopGenes:
-    """Read and normalise, run PCA if the formula names a component, and make the table."""
-    adata = source.read()
-    variables = dict.fromkeys(variable for term in parse(formula, adata.obs.columns).terms for variable in term)
+    The parameters are those of `ep.qc`, `tl.lm_fit`, `tl.ebayes` and `tl.top_table`.
+    """
+    given, components = Source(source, samples, inputs), PcaOptions(n_comps, scale, n_top_genes)
+    adata = given.read()
+    variables = dict.fromkeys(variable for term in parse(design, adata.obs.columns).terms for variable in term)
     named = [unquote(name) for variable in variables for name in NAME.findall(variable)]
     columns, has_component = [name for name in named if name in adata.obs], any(map(_COMPONENT.fullmatch, named))
-    if any(pca_options.values()) and not has_component:
-        raise InputError(f"--n-comps, --scale and --n-top-genes shape the components, and {formula!r} has none.")
-    source.normalize(adata, _tested(adata, formula, columns, options.get("coef"), options.get("contrast")))
+    if components != PcaOptions() and not has_component:
+        raise InputError(f"--n-comps, --scale and --n-top-genes shape the components, and {design!r} has none.")
+    given.normalize(adata, _tested(adata, design, columns, coef, contrast))
     with sharing(adata):
         if has_component:
-            tl.pca(adata, **pca_options)
-        return top_genes(adata, formula, **options)
+            components.run(adata)
+        fit = tl.lm_fit(
+            adata,
+            design,
+            weights=weights,
+            sample_weights=sample_weights,
+            block=block,
+            reference=reference,
+            allow_corrected=allow_corrected,
+        )
+        fit = tl.ebayes(fit, trend=trend, robust=robust)
+        return TopGenes(design, tl.top_table(fit, coef, contrast=contrast, lfc=lfc, confint=confint, n=n), fit)
 
 
 def _tested(adata: AnnData, formula: str, columns: list[str], coef: Any, contrast: Any) -> list[str]:

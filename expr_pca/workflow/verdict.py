@@ -4,29 +4,30 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from expr_pca.checks.batch.check import BatchTest, BatchTests
 from expr_pca.checks.batch.evidence import UNSETTLING_SHARE
-from expr_pca.checks.batch.wording import percent
+from expr_pca.checks.check import Checks
+from expr_pca.checks.design.check import DesignAudit
 from expr_pca.checks.findings import SAMPLE_FAULTS, Finding, worst
+from expr_pca.checks.phrases import share_text
 from expr_pca.messages import counted, listing
 from expr_pca.study.corrected import Origin, describe
-from expr_pca.tl._audit_design import DesignAudit
-from expr_pca.tl._batch_test import BatchTest
 
 _DESIGN_FAULTS = ("nearly_confounded", "confounded_covariate", "suspect_confounded")
 
 
-def verdict(batches: Mapping[str, BatchTest], findings: Sequence[Finding], corrected: Origin | None) -> Finding:
+def verdict(checks: Checks, findings: Sequence[Finding], corrected: Origin | None) -> Finding:
     """Is there a batch effect, can the study survive it, and what else stands in the way?"""
-    doubts = _doubts(findings)
-    if batches and (design := next(iter(batches.values())).design).confounded:
-        answer = _confounded(design)
+    doubts, batches = _doubts(findings), checks.get(BatchTests)
+    if batches and batches.design.confounded:
+        answer = _confounded(batches.design)
     elif corrected:
         answer = (
             f"This matrix was already corrected, by {describe(corrected)}: it is fit for plots, but not for testing "
             "batches or genes."
         )
     elif batches:
-        answer = _on_batches(batches, findings)
+        answer = _on_batches(batches.tests, findings)
     else:
         answer = _without_batches(findings, in_doubt=bool(doubts))
     flagged = {name for finding in findings if finding.kind in SAMPLE_FAULTS for name in finding.samples}
@@ -106,14 +107,14 @@ def _columns(findings: Sequence[Finding]) -> str:
 
 
 def _suspect(finding: Finding) -> str:
-    return f"{finding.evidence['columns'][0]!r} ({percent(finding.evidence['variance_share'])} of the variance)"
+    return f"{finding.evidence['columns'][0]!r} ({share_text(finding.evidence['variance_share'])} of the variance)"
 
 
 def _shares(findings: Sequence[Finding]) -> str:
     """Each column with its share, but for those that a finding on several together covers."""
     groups = [(finding.evidence["columns"], finding.evidence["variance_share"]) for finding in findings]
     return " and ".join(
-        f"{' and '.join(map(repr, names))} ({percent(share)} of the variance{' together' * (len(names) > 1)})"
+        f"{' and '.join(map(repr, names))} ({share_text(share)} of the variance{' together' * (len(names) > 1)})"
         for names, share in groups
         if not any(set(names) < set(others) for others, _ in groups)
     )

@@ -16,7 +16,7 @@ def test_what_is_hidden_while_loading_can_be_imported_later(tmp_path):
 import sys, pathlib
 from expr_pca.cli.startup import quick_imports
 with quick_imports(pathlib.Path("x.rds")):
-    from expr_pca.workflow.load import Source
+    from expr_pca.workflow.source import Source
 print("xarray" in sys.modules, "dask" in sys.modules)
 print(Source(pathlib.Path({str(R_FILE)!r})).read().shape)
 """

@@ -130,7 +130,8 @@ def test_thinning_keeps_the_samples_that_the_correction_was_judged_on(usual, mon
     monkeypatch.setattr(page_data, "MAX_SAMPLES", 8)
     audit = usual.correction
     some = replace(audit, scores_before=audit.scores_before.iloc[::3], scores_after=audit.scores_after.iloc[::3])
-    after = embedded(render(replace(usual, correction=some)))["scores"][2]["scores"][0]
+    monkeypatch.setitem(usual.checks.results, "correction", some)
+    after = embedded(render(usual))["scores"][2]["scores"][0]
     np.testing.assert_allclose(after, some.scores_after["PC1"], rtol=1e-6)
 
 

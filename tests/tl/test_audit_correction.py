@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import expr_pca as ep
-from expr_pca.tl import _audit_correction
+from expr_pca.checks.correction import check as _audit_correction
 from tests.support.corrections import r_study, simulate
 
 

@@ -10,9 +10,9 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import metrics
 
 import expr_pca as ep
+from expr_pca.checks.clusters import check as _cluster
 from expr_pca.core import cluster as core
 from expr_pca.study.distances import sample_distances
-from expr_pca.tl import _cluster
 from tests.support.pca import STORAGE, factors, from_r, shifted, study, with_gaps
 
 GROUP, LANE = np.arange(48) % 2, np.arange(48) // 16

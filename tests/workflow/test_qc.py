@@ -32,7 +32,8 @@ def test_the_input_is_left_alone_and_runs_repeat():
 @pytest.mark.parametrize("n", [3, 4, 5, 7])
 def test_tiny_studies_say_that_they_cannot_tell(n, tmp_path):
     result = ep.qc(noise(n, group=list("abababa")[:n], lane=list("xxyyxxy")[:n]), phenotype="group", batch="lane")
-    assert result.batches["lane"].status in ("inconclusive", "none") and (n > 4 or "cannot tell" in repr(result))
+    assert result.batches["lane"].status == ("none" if n == 7 else "inconclusive")  # from 4 residual df, it can tell
+    assert ("no evidence" if n == 7 else "cannot tell") in result.verdict.message
     assert all(path.exists() for path in result.write(tmp_path))
 
 

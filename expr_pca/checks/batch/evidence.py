@@ -54,7 +54,9 @@ class Evidence:
         return "found" if self.adj_p_value < ALPHA else "inconclusive" if self.reason else "none"
 
 
-def weigh(x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = "") -> tuple[list[Evidence], Evidence | None]:
+def measure_batches(
+    x: Matrix, roles: TypedRoles, *, seed: int, refusal: str = ""
+) -> tuple[list[Evidence], Evidence | None]:
     """The evidence on each batch column, and on those that hide one another if together they show an effect.
 
     With a `refusal`, variance shares are measured but nothing is tested.
@@ -105,7 +107,7 @@ def _measure(
         if refusal:
             evidence.append(Evidence(layout, refusal, share=share, genes=term))
         else:
-            found = replace(try_out(layout, factors[i, "scaled"], share, len(layouts), seed), genes=term)
+            found = replace(resample_layout(layout, factors[i, "scaled"], share, len(layouts), seed), genes=term)
             if term and found.p_value > 0.5 and _is_too_alike(term):
                 found = replace(found, reason="its batches are far more alike than chance allows", too_alike=True)
             evidence.append(found)
@@ -128,7 +130,7 @@ def share_in(layout: Layout, factor: Floats, anova: Anova) -> float:
     return float(np.clip(layout.term(factor).excess.sum() / (known * total * len(factor) / n_samples), 0, 1))
 
 
-def try_out(layout: Layout, factor: Floats, share: float, n_tests: int, seed: int) -> Evidence:
+def resample_layout(layout: Layout, factor: Floats, share: float, n_tests: int, seed: int) -> Evidence:
     """Test one layout on a factor of the scaled residuals. The reason given applies if it is not significant."""
     if np.abs(factor).max() < 1e-100:
         return Evidence(layout, "no gene varies once the rest of the model is allowed for")

@@ -21,7 +21,7 @@ _COMPONENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Rehearsal:
+class Refit:
     """Some genes of a study, and a correction that can be learned on them again."""
 
     #: Samples × genes, uncorrected: log values, or counts for ComBat-seq.
@@ -71,7 +71,7 @@ def terms(x: Floats, tested: Sequence[Covariate], others: Sequence[Covariate] = 
     return [anova.term([column], [other for other in model if other is not column]) for column in tested]
 
 
-def held_out(trial: Rehearsal, repeats: int, rng: np.random.Generator) -> Floats:
+def held_out(trial: Refit, repeats: int, rng: np.random.Generator) -> Floats:
     """Removed columns × 2: each one's share of the variance in held-out samples, before and after correction.
 
     Batches are compared within one held-out set at a time. Pooled over folds, their errors would cancel.
@@ -112,7 +112,7 @@ def _splits(model: Removal, repeats: int, least: int, rng: np.random.Generator) 
                 yield test
 
 
-def shuffled(trial: Rehearsal, repeats: int, rng: np.random.Generator) -> Floats:
+def shuffled(trial: Refit, repeats: int, rng: np.random.Generator) -> Floats:
     """Judged columns × (one-step fit, fit of corrected data) × (partial R², share of genes at p < 0.05).
 
     The judged columns are shuffled within batches, which keeps the design's imbalance, and the correction is then
@@ -151,7 +151,7 @@ def _separation(term: Term) -> tuple[float, float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait:
+class MatrixSummary:
     """The data before a correction, or after it."""
 
     #: For each judged column, genes × df of its effects.

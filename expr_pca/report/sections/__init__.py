@@ -1,1 +1,1 @@
-"""The sections of the report. Each function gives one, or None if its step did not run."""
+"""The sections of the report. A module named as a check is has `section(result, analysis, data)`, which shows it."""

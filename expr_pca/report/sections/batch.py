@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.batch.check import BatchTest, BatchTests
 from expr_pca.checks.batch.wording import is_bound
 from expr_pca.checks.findings import SEVERITIES
 from expr_pca.pl import palette
@@ -20,17 +22,12 @@ from expr_pca.report.parts import (
     table,
 )
 from expr_pca.report.sections.genes import gene_table
-from expr_pca.tl._batch_test import BatchTest
-from expr_pca.workflow.analysis import Analysis
 
-_OF_DESIGN = ("confounded", "nearly_confounded", "confounded_covariate")
 _BATCH_GENES = 500
 
 
-def tests(analysis: Analysis, data: PageData) -> Section | None:
-    results = list(analysis.batches.values())
-    if not results:
-        return None
+def section(batches: BatchTests, analysis: Analysis, data: PageData) -> Section:
+    results = list(batches.tests.values())
     frame = pd.DataFrame(
         {
             "status": [Cell(r.status.replace("_", " "), severity=r.severity) for r in results],
@@ -41,7 +38,7 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
             "given": [", ".join(r.given) or "nothing" for r in results],
             "test": [f"{r.n_draws:,} {r.method}s" if r.n_draws else formats.ABSENT for r in results],
         },
-        index=list(analysis.batches),
+        index=list(batches.tests),
     )
     columns: dict[str, Column] = {
         "status": ("Verdict", lambda cell: cell),
@@ -55,7 +52,7 @@ def tests(analysis: Analysis, data: PageData) -> Section | None:
     blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns)]
     for result in results:
         blocks += _evidence(result, data, has_phenotype=bool(analysis.roles.phenotype))
-    findings = [finding for result in results for finding in result.findings if finding.kind not in _OF_DESIGN]
+    findings = batches.findings
     reading = (
         "Batch is tested after allowing for the rest of the model, so that biology is not mistaken for it. The bars "
         "split each component; a shared part is variation that the design cannot assign to one or the other."

@@ -4,19 +4,17 @@ from typing import Any
 
 import pandas as pd
 
+from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.correction.check import CorrectionAudit
 from expr_pca.checks.findings import worst
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, percent
-from expr_pca.report.parts import Block, Column, Section, Status, figure, table, told
-from expr_pca.workflow.analysis import Analysis
+from expr_pca.report.parts import Block, Column, Section, Status, figure, messages_of, table
 
 _EFFECTS_DRAWN = 1500
 
 
-def preview(analysis: Analysis, data: PageData) -> Section | None:
-    audit = analysis.correction
-    if audit is None:
-        return None
+def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Section | None:
     before = data.add_scores(audit.scores_before, audit.ratio_before)
     after = data.add_scores(audit.scores_after, audit.ratio_after)
     blocks: list[Block] = [
@@ -42,7 +40,9 @@ def preview(analysis: Analysis, data: PageData) -> Section | None:
         labels: dict[str, Any] = {"xLabel": "With batch in the model", "yLabel": "In the corrected data"}
         blocks.append(figure(f"Effects in {len(some):,} genes, {audit.comparison}", "agreement", **spec, **labels))
     blocks += [_phenotype(str(name), figures) for name, figures in audit.phenotype.iterrows()]
-    summary = f"A trial of {audit.description}. The other sections use the uncorrected data.\n{told(audit.findings)}"
+    summary = (
+        f"A trial of {audit.description}. The other sections use the uncorrected data.\n{messages_of(audit.findings)}"
+    )
     if audit.n_samples < analysis.adata.n_obs or audit.n_genes < analysis.adata.n_vars:
         summary += f"\nIt was judged on {audit.n_samples:,} samples and {audit.n_genes:,} genes."
     reading = (

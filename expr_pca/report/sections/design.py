@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.design.check import DesignAudit
 from expr_pca.pl import palette
 from expr_pca.pl.labels import distinguished, shortened
 from expr_pca.report import formats
@@ -18,21 +20,19 @@ from expr_pca.report.parts import (
     Section,
     Table,
     figure,
+    messages_of,
     shaded,
     table,
-    told,
 )
 from expr_pca.study.columns import covariate
-from expr_pca.workflow.analysis import Analysis
 
 #: The most levels across a cross-table, and the most whose names are not written upright.
 _ACROSS, _FLAT = 40, 12
 _MAX_FIGURES = 4
 
 
-def audit(analysis: Analysis, data: PageData) -> Section | None:
-    found = analysis.design
-    if found is None or not (found.crosstabs or found.findings):
+def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section | None:
+    if not (found.crosstabs or found.findings):
         return None
     crossed = [(phenotype, batch, counts) for (phenotype, batch), counts in found.crosstabs.items()]
     blocks: list[Block] = [_spread(*pair, analysis, data) for pair in crossed[:_MAX_FIGURES]]
@@ -51,7 +51,7 @@ def audit(analysis: Analysis, data: PageData) -> Section | None:
         rerun = pd.DataFrame(analysis.adata.obs).loc[list(found.rerun)]
         known: dict[str, Column] = {name: (name, str) for name in analysis.roles.columns}
         blocks.append(table("Samples to run again, together in one batch", rerun, "Sample", known))
-    summary = told(found.findings) or (
+    summary = messages_of(found.findings) or (
         "Every comparison can be made with batch in the model, which inflates the variance of the worst by a factor "
         f"of {number(found.variance_inflation)}."
     )

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from expr_pca.messages import counted
+from expr_pca.checks.analysis import Analysis
+from expr_pca.messages import counted, sentence
+from expr_pca.models.top_genes import TopGenes, gene_step
 from expr_pca.pl.labels import distinguished
 from expr_pca.pl.results import log10_p, p_columns, p_counts
 from expr_pca.report import formats
 from expr_pca.report.data import PageData
 from expr_pca.report.parts import Block, Column, Figure, Section, Table, figure, table
-from expr_pca.workflow.analysis import Analysis, TopGenes
-from expr_pca.workflow.provenance import gene_step
 
 #: Rows written as HTML; the script has the rest.
 _FIRST_ROWS = 12
@@ -100,7 +100,7 @@ def _section(anchor: str, name: str, top: TopGenes, n_genes: int, data: PageData
             reading += (
                 " PC1 is made from these same genes, so ordinary p-values would be too small: these are calibrated."
             )
-    summary = " ".join(map(formats.sentence, said))
+    summary = " ".join(map(sentence, said))
     return Section(anchor, f"Top genes: {name}", summary, reading, blocks, status="note" if caveats else "info")
 
 

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
+from expr_pca.checks.analysis import Analysis
 from expr_pca.messages import counted
 from expr_pca.report.data import PageData
+from expr_pca.report.inputs import input_files
 from expr_pca.report.parts import Block, Cell, Section, reasons, table
-from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import in_words, input_files
 
 
 def record(analysis: Analysis, data: PageData) -> Section:
-    blocks: list[Block] = [*reasons("Skipped", "Step", in_words(analysis.skipped))]
+    blocks: list[Block] = [*reasons("Skipped", "Step", analysis.skipped)]
     if analysis.notes:
         blocks.append(table("Guessed or decided", pd.DataFrame({"note": analysis.notes}), None, {"note": ("", str)}))
     if files := input_files(analysis.adata):

@@ -1,27 +1,20 @@
-"""Faulty samples, factors that the sheet does not record, and what the samples cluster by."""
+"""Faulty samples."""
 
+from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.samples.check import SampleCheck
 from expr_pca.core import blocks as tiles
 from expr_pca.core.rle import rle_quantiles
 from expr_pca.messages import counted
-from expr_pca.pl import palette
-from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.formats import number, whole
-from expr_pca.report.parts import Block, Cell, Column, Figure, Section, bars, figure, reasons, table, told
+from expr_pca.report.parts import Block, Cell, Column, Figure, Section, figure, messages_of, reasons, table
 from expr_pca.study.matrix import matrix
-from expr_pca.tl._cluster import Clusters
-from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import in_words
 
 #: The boxes are drawn from about this many genes, and for at most this many samples.
 _RLE_GENES, _RLE_SAMPLES = 2000, 1000
-_MAX_LEAVES = 2000
 
 
-def checks(analysis: Analysis, data: PageData) -> Section | None:
-    check = analysis.samples
-    if check is None:
-        return None
+def section(check: SampleCheck, analysis: Analysis, data: PageData) -> Section | None:
     roles = analysis.roles
     colour = data.colour(next(iter((*roles.batch, *roles.phenotype)), None))
     blocks: list[Block] = []
@@ -46,9 +39,10 @@ def checks(analysis: Analysis, data: PageData) -> Section | None:
         "library_size": ("Reads", whole),
     }
     title = "Flagged samples, then the most distant" if check.flagged else "The most distant samples"
-    blocks += [table(title, frame, "Sample", columns), *reasons("Not checked", "Check", in_words(check.skipped))]
+    blocks += [table(title, frame, "Sample", columns), *reasons("Not checked", "Check", check.not_checked())]
     summary = (
-        f"{counted(len(check.flagged), 'sample')} of {analysis.adata.n_obs:,} flagged.\n{told(check.findings[:3])}"
+        f"{counted(len(check.flagged), 'sample')} of {analysis.adata.n_obs:,} "
+        f"flagged.\n{messages_of(check.findings[:3])}"
     )
     if not check.flagged:
         summary = "No sample was flagged" + (" by the checks that could be made." if check.skipped else ".")
@@ -63,65 +57,3 @@ def _boxes(analysis: Analysis, data: PageData, colour: int | None) -> Figure | N
     title = "Relative log expression" + (f", in {some.shape[1]:,} evenly spaced genes" * (some.shape[1] < adata.n_vars))
     quantiles = [packed(level) for level in rle_quantiles(some).T]
     return figure(title, "boxes", wide=True, quantiles=quantiles, colour=colour, label="Difference from median")
-
-
-def hidden(analysis: Analysis, data: PageData) -> Section | None:
-    found = analysis.hidden
-    if found is None:
-        return None
-    frame, blocks = found.table, list[Block]()
-    if len(frame):
-        name = (frame.index[frame["reported"]].tolist() or frame.index)[0]
-        colour = data.colour(next(iter((*analysis.roles.batch, *analysis.roles.phenotype)), None))
-        spec = {"y": data.per_sample(found.scores[name]), "yLabel": f"Score on {name}", "colour": colour}
-        columns: dict[str, Column] = {
-            "variance_share": ("Share of variance", bars(frame["variance_share"], palette.MAIN)),
-            "closest_pc": ("Most like", str),
-            "split": ("Splits off", lambda n: Cell(counted(int(n), "sample") if n else formats.ABSENT)),
-            "reported": ("Reported", lambda reported: Cell("yes" if reported else "no")),
-        }
-        shown = frame.assign(split=frame["smaller_group"] * frame["splits"])
-        blocks += [
-            figure(f"The samples on {name}", "row", wide=True, grouped=False, **spec),
-            table("Factors above the noise", shown, "Factor", columns, limit=5),
-        ]
-    quiet = "What the sheet leaves unexplained is neither large nor splits the samples into groups."
-    summary = told(found.findings) or (quiet if len(frame) else "No unexplained pattern stands above the noise.")
-    allowed = f", left after allowing for {formats.joined(map(repr, found.explained_by))}" * bool(found.explained_by)
-    reading = f"Hidden factors are patterns with no recorded cause{allowed}. Most real studies have some."
-    if blocks:
-        reading += " A step or a drift along the samples can point to the order in which they were processed."
-    return Section("hidden", "Hidden factors", summary, reading, blocks, found.findings)
-
-
-def clusters(analysis: Analysis, data: PageData) -> Section | None:
-    found = analysis.clusters
-    if found is None:
-        return None
-    blocks: list[Block] = [_cluster_figure(found, analysis, data)]
-    columns: dict[str, Column] = {
-        "role": ("Role", str),
-        "levels": ("Levels", whole),
-        "adjusted_rand": ("Agreement with the clusters", formats.fixed),
-        "neighbours": ("Neighbours alike", formats.fixed),
-        "silhouette": ("Silhouette", formats.fixed),
-    }
-    reading = f"Similar samples are put together, here into {counted(found.n_clusters, 'cluster')}."
-    if len(found.agreement):
-        blocks.append(table("How well each column's groups hold together", found.agreement, "Column", columns))
-        reading += (
-            " Agreement (the adjusted Rand index) and neighbours are 0 by chance and 1 at best; a silhouette near 1 "
-            "means that a column's groups lie well apart."
-        )
-    return Section("clusters", "Clustering", found.message, reading, blocks, found.findings, status="info")
-
-
-def _cluster_figure(found: Clusters, analysis: Analysis, data: PageData) -> Figure:
-    merges, roles = found.linkage, analysis.roles
-    if merges is None or len(found.labels) > min(_MAX_LEAVES, len(data.shown)):
-        colour = data.add_groups("cluster found", found.labels)
-        return figure("The clusters", "scores", wide=True, source=data.main, colour=colour)
-    names = [*roles.phenotype, *roles.batch] or list(found.agreement.index[:2])
-    colours = [colour for colour in map(data.colour, names[:4]) if colour is not None]
-    left, right, height = (packed(column) for column in merges.T[:3])
-    return figure("Dendrogram", "tree", wide=True, left=left, right=right, height=height, colours=colours)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks.validation.batch import SCENARIOS, cells
-from expr_pca.checks.batch.evidence import weigh
+from expr_pca.checks.batch.evidence import measure_batches
 from expr_pca.core.batch import resample
 from expr_pca.core.batch.layout import Layout
 from expr_pca.core.batch.resample import Permutations, Trial
 from expr_pca.core.covariate import Covariate, additive_design
-from expr_pca.study.roles import typed_roles
+from expr_pca.study.roles import Roles, typed_roles
 
 
 def factor(codes):
@@ -71,8 +71,8 @@ def test_false_alarms_are_rare_and_large_effects_found(name, few_draws):
         for run in range(runs):
             adata, options = SCENARIOS[name](np.random.default_rng(run), size)
             batches = ["batch", *filter(None, [options.get("other_batches")])]
-            roles = typed_roles(adata, "group", batches, options.get("covariates"), options.get("block"))
-            yield weigh(adata.X, roles, seed=run)[0][0].p_value
+            roles = typed_roles(adata, Roles.of("group", batches, options.get("covariates"), options.get("block")))
+            yield measure_batches(adata.X, roles, seed=run)[0][0].p_value
 
     assert sum(p <= 0.05 for p in p_values(0, 30)) <= 5
     assert np.median(list(p_values(3, 3))) < (0.3 if name.startswith("6 samples") else 0.1)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from anndata import AnnData
@@ -9,8 +10,9 @@ from anndata import AnnData
 from expr_pca.checks.findings import Finding
 from expr_pca.messages import counted
 from expr_pca.study import slots
-from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import in_words
+
+if TYPE_CHECKING:  # `top` and `pca` load this module, and have no use for the checks
+    from expr_pca.checks.analysis import Analysis
 
 _WIDTH = 100
 _FIRST_GENES = 5
@@ -20,8 +22,9 @@ def describe(analysis: Analysis) -> str:
     parts = [
         _labelled("Verdict", analysis.verdict.message) + "\n" + _labelled("", describe_pca(analysis.adata)),
         describe_findings(analysis.findings),
+        *("\n".join(_labelled("", line) for line in check.lines()) for check in analysis.checks),
         *(_labelled("genes", _hits(top.table)) for top in analysis.top.values()),
-        *(_labelled("not done", f"{step}: {reason}") for step, reason in in_words(analysis.skipped).items()),
+        *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
     ]
     return "\n\n".join(filter(None, parts))
 

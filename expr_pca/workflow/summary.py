@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 
 from expr_pca import __version__, io
+from expr_pca.checks.analysis import Analysis
 from expr_pca.study import slots
-from expr_pca.workflow.analysis import Analysis
-from expr_pca.workflow.provenance import in_words
-
-_BATCH_FIELDS = ("status", "severity", "p_value", "adj_p_value", "variance_share", "variance_inflation", "method")
 
 
 def summarise(analysis: Analysis) -> dict[str, Any]:
@@ -27,12 +24,11 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "variance_ratio": analysis.variance_ratio,
         "verdict": analysis.verdict.message,
         "severity": analysis.severity,
-        "batches": {
-            name: {field: getattr(test, field) for field in _BATCH_FIELDS} for name, test in analysis.batches.items()
-        },
+        "batches": {},
+        **{key: entry for check in analysis.checks for key, entry in check.summary().items()},
         "findings": [vars(finding) for finding in analysis.findings],
         "notes": analysis.notes,
-        "skipped": in_words(analysis.skipped),
+        "skipped": analysis.skipped,
         "inputs": io.checksums(analysis.adata),
     }
     return _plain(summary)

@@ -1,0 +1,1 @@
+"""What the batches cost each comparison."""

@@ -1,0 +1,138 @@
+"""Columns that may be batches, though nobody said so."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from expr_pca.checks.check import Check, Checks
+from expr_pca.checks.design.check import DesignAudit
+from expr_pca.checks.findings import Finding
+from expr_pca.checks.suspects.ranking import Candidate, Suspect, rank
+from expr_pca.checks.suspects.wording import suspect_findings
+from expr_pca.core.batch.anova import max_width, width
+from expr_pca.core.covariate import Covariate
+from expr_pca.messages import InputError, counted
+from expr_pca.study import columns, corrected
+from expr_pca.study.unpacked import Study
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?")
+#: How much of an ISO date names each period.
+_PERIODS = {"day": 10, "month": 7, "year": 4}
+_MOST_LEVELS = 300
+_COLUMNS = ["suspect", "column", "kind", "levels", "n", "variance_share", "p_value", "adj_p_value", "status"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Suspects(Check):
+    """Columns that might be batches, the worst first."""
+
+    name: ClassVar[str] = "suspects"
+
+    #: By suspect: the sheet `column` it comes from, its `kind`, `levels`, `n` samples with a value, `variance_share`,
+    #: `p_value`, `adj_p_value` (Holm) and `status`: "suspect", "confounded", "inconclusive" or "none".
+    table: pd.DataFrame
+    #: Samples × suspects.
+    values: pd.DataFrame
+    #: Why each other column was not tried.
+    skipped: dict[str, str]
+    findings: tuple[Finding, ...]
+
+    @property
+    def likely_batches(self) -> list[str]:
+        """The columns that are plainly batches."""
+        return [finding.evidence["columns"][0] for finding in self.findings if finding.evidence.get("likely_batch")]
+
+    def methods(self, study: Study) -> Iterator[str]:
+        if n := int(self.table["p_value"].count()):
+            yield f"In search of an undeclared batch, {counted(n, 'candidate')} were tested, with Holm's adjustment"
+
+    def _shown(self) -> tuple[list[str], pd.DataFrame]:
+        return ["Suspected batch columns", *map(str, self.findings)], self.table.drop(columns="column")
+
+
+def for_qc(study: Study, earlier: Checks) -> Suspects | None:
+    """Beside named batches, other columns are worth a word only if one is found."""
+    if (design := earlier.get(DesignAudit)) and design.confounded:
+        return None
+    suspects = run(study)
+    return suspects if suspects.findings or not study.roles.batch else None
+
+
+def run(study: Study) -> Suspects:
+    adata, roles = study.adata, study.typed
+    room = max_width(adata.n_obs) - width([*roles.biology, *roles.modelled_batches])
+    candidates, skipped = _candidates(study, room)
+    candidates = [candidate for candidate in candidates if candidate.source or not roles.batches]
+    if correction := study.correction:
+        reason = f"the data was already corrected, by {corrected.describe(correction)}"
+        candidates, skipped = [], skipped | {candidate.values.name: reason for candidate in candidates}
+    suspects = rank(study.x, candidates, roles, study.seed)
+    table = pd.DataFrame(map(_row, suspects), columns=_COLUMNS).set_index("suspect")
+    values = pd.DataFrame({s.candidate.values.name: _values(s.candidate) for s in suspects}, index=adata.obs_names)
+    findings = (_corrected(correction),) if correction and not roles.batches else suspect_findings(suspects, roles)
+    return Suspects(table, values, skipped, findings)
+
+
+def _corrected(correction: corrected.Origin) -> Finding:
+    message = f"The data was already corrected, by {corrected.describe(correction)}, so any p-value would mislead."
+    step = f"Test batches and genes on the uncorrected data, with the design {corrected.one_step_formula(correction)}."
+    return Finding("corrected", "note", message, step)
+
+
+def _candidates(study: Study, room: int) -> tuple[list[Candidate], dict[str, str]]:
+    adata, named = study.adata, study.roles.columns
+    usable, skipped = study.sheet[0], dict(study.sheet[1])
+    typed = {column.name: column for column in usable}
+    found = []
+    for name in dict.fromkeys(map(str, adata.obs.columns)):
+        if name in named:
+            skipped.pop(name, None)
+        elif periods := _periods(adata, name):
+            skipped.pop(name, None)  # a time stamp differs for every sample, as an id does
+            found += periods
+        elif name in typed:
+            found.append(Candidate(typed[name], "factor" if typed[name].is_factor else "numeric", name))
+    sizes = study.library_sizes
+    if sizes is not None and np.ptp(sizes) > 0:
+        name = "library size" if "library size" not in adata.obs else "library size (counted)"
+        found.append(Candidate(Covariate(name, np.log10(sizes)), "library size", ""))
+    limit = min(_MOST_LEVELS, room)
+    too_many = {c.values.name: f"it has more than {limit} levels" for c in found if c.values.n_levels > limit}
+    return [candidate for candidate in found if candidate.values.name not in too_many], skipped | too_many
+
+
+def _periods(adata: AnnData, name: str) -> list[Candidate]:
+    """A column of dates by day, month and year, as far as those group the samples differently; else nothing."""
+    try:
+        dates = columns.covariate(adata, name, factor=True, complete=False)
+    except InputError:  # `usable` gives the reason
+        return []
+    if not dates.levels or not all(_DATE.fullmatch(level) for level in dates.levels):
+        return []
+    by_count: dict[int, Candidate] = {}
+    for period, length in _PERIODS.items():
+        levels, codes = np.unique([level[:length] for level in dates.levels], return_inverse=True)
+        label = name if len(levels) == len(dates.levels) else f"{name} ({period})"
+        column = Covariate(label, np.append(codes, -1)[dates.values], tuple(levels.tolist()))
+        if not columns.why_untestable(column):
+            by_count.setdefault(len(levels), Candidate(column, "date", name))
+    return list(by_count.values())
+
+
+def _row(suspect: Suspect) -> tuple[object, ...]:
+    candidate, evidence = suspect.candidate, suspect.evidence
+    described = candidate.values.name, candidate.source, candidate.kind, candidate.values.n_levels
+    tested = evidence.share, evidence.p_value, evidence.adj_p_value, suspect.status
+    return *described, int(candidate.values.known.sum()), *tested
+
+
+def _values(candidate: Candidate) -> pd.Categorical | np.ndarray:
+    column = candidate.values
+    if column.levels:
+        return pd.Categorical.from_codes(column.values, pd.Index(column.levels))
+    return 10**column.values if candidate.kind == "library size" else column.values

@@ -1,5 +1,0 @@
-"""What the jobs hand over: the result of `qc`, summaries, text and files."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,2 +1,0 @@
-from .result import QcResult as QcResult
-from .result import qc as qc

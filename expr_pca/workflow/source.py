@@ -1,0 +1,40 @@
+"""From a matrix and its sheet to normalised data, as every job starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+from expr_pca import io, pp
+from expr_pca.study.columns import Columns
+from expr_pca.workflow.options import InputOptions
+
+#: The options that `pp.normalize` takes. `ep.read` takes the others.
+_NORMALISING = ("values", "quantile", "missing_as_zero")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A matrix, its sample sheet, and how to read and normalise them."""
+
+    matrix: Any
+    samples: Any = None
+    options: InputOptions = field(default_factory=InputOptions)
+
+    def check_outputs(self, *outputs: Path) -> None:
+        """Stop before any work if an output cannot be written, or is one of the input files."""
+        sheets = self.samples if isinstance(self.samples, list) else [self.samples]
+        given = (self.matrix, *sheets, *self.options.values())
+        io.check_outputs(outputs, inputs=[path for path in given if isinstance(path, Path)])
+
+    def read(self, columns: Sequence[str] = ()) -> AnnData:
+        """The data as it is, in a new AnnData. `columns` are the sheet's columns that the job will use."""
+        reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
+        return io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
+
+    def normalize(self, adata: AnnData, group: Columns = None) -> AnnData:
+        normalising: dict[str, Any] = {name: value for name, value in self.options.items() if name in _NORMALISING}
+        pp.normalize(adata, group=group, **normalising)
+        return adata

@@ -1,0 +1,76 @@
+"""The checks that `qc` runs, in order. A check may use the results of those before it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from expr_pca.checks import association, eigengenes, n_components, shares
+from expr_pca.checks.batch import check as batch
+from expr_pca.checks.check import Check, Checks
+from expr_pca.checks.clusters import check as clusters
+from expr_pca.checks.design import check as design
+from expr_pca.checks.hidden import check as hidden
+from expr_pca.checks.samples import check as samples
+from expr_pca.checks.suspects import check as suspects
+from expr_pca.core.blocks import is_lazy
+from expr_pca.messages import InputError, log
+from expr_pca.study.unpacked import Study
+from expr_pca.workflow.correct import trial_correction
+from expr_pca.workflow.options import QcOptions
+
+
+@dataclass(frozen=True)
+class Step:
+    #: How it is announced, and named if it cannot run.
+    title: str
+    #: Gives None if the check does not apply to the study.
+    run: Callable[[Study, Checks], Check | None]
+    #: Whether a study that is unfit for it is refused. Otherwise the reason is kept, and the run goes on.
+    required: bool = False
+
+
+def steps(options: QcOptions) -> list[Step]:
+    return [
+        Step("Number of components", n_components.for_qc),
+        Step("Eigengenes", eigengenes.for_qc),
+        Step("Components against the sheet", association.for_qc, required=True),
+        Step("Batch test", batch.for_qc, required=True),
+        Step("Design audit", _design_audit),
+        Step("Suspects for a batch", suspects.for_qc),
+        Step("Variance shares", shares.for_qc),
+        Step("Sample checks", samples.for_qc),
+        Step("Hidden factors", hidden.for_qc),
+        Step("Clustering", clusters.for_qc),
+        Step("Correction", partial(trial_correction, method=options.correction)),
+    ]
+
+
+def _design_audit(study: Study, earlier: Checks) -> design.DesignAudit | None:
+    batches = earlier.get(batch.BatchTests)
+    return batches.design if batches else design.for_qc(study, earlier)
+
+
+def run_checks(study: Study, chosen: Sequence[Step]) -> Checks:
+    checks = Checks()
+    for step in chosen:
+        result = attempt(study, checks, step.title, partial(step.run, study, checks), required=step.required)
+        if result is not None:
+            checks.add(result)
+    return checks
+
+
+def attempt[T](study: Study, checks: Checks, title: str, run: Callable[[], T], *, required: bool = False) -> T | None:
+    """The result of a step, or None with the reason in `checks.skipped` if the study is unfit for it."""
+    announce(study, title)
+    try:
+        return run()
+    except InputError as error:
+        if required:
+            raise
+        checks.skipped[title] = str(error)
+        return None
+
+
+def announce(study: Study, title: str) -> None:
+    if is_lazy(study.adata.X):
+        log.info("%s ...", title)
