@@ -2,8 +2,10 @@
 
 import logging
 import re
+import shlex
 import sys
 from collections.abc import Iterable
+from contextvars import ContextVar
 
 
 class InputError(ValueError):
@@ -26,6 +28,28 @@ log = logging.getLogger("expr_pca")
 log.addHandler(_DefaultHandler())
 if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
+
+
+#: True while a command runs, so that messages name its flags and not Python's arguments.
+in_terminal = ContextVar("in_terminal", default=False)
+#: The flags that are not simply their argument's name with hyphens.
+_FLAGS = {"covariates": "covariate"}
+
+
+def for_reader(*, python: str, terminal: str) -> str:
+    """The wording for whoever made this run. Call it when the message is made, never on import."""
+    return terminal if in_terminal.get() else python
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as this run's user would type it: `batch='lane'` or `--batch lane`; bare, `batch=` or `--batch`."""
+    if not in_terminal.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = _FLAGS.get(name, name).replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag}" if value is False else f"--{flag}"
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"--{flag} {shlex.quote(str(each))}" for each in values)
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

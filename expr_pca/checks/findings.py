@@ -23,9 +23,16 @@ class Finding:
     samples: tuple[str, ...] = ()
     #: The figures behind the message: numbers, text and lists of them.
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    #: What to type for the next step, from `messages.option` or `for_reader`. The report leaves it out.
+    how: str = ""
+
+    @property
+    def instruction(self) -> str:
+        """The next step for whoever made the run, with what to type."""
+        return f"{self.next_step} ({self.how})" if self.how else self.next_step
 
     def __str__(self) -> str:
-        return f"[{self.severity}] {self.message} {self.next_step}".rstrip()
+        return f"[{self.severity}] {self.message} {self.instruction}".rstrip()
 
 
 def worst(findings: Iterable[Finding]) -> Severity:

@@ -10,7 +10,7 @@ import typer
 from expr_pca import __version__
 from expr_pca.cli import correct, pca, qc, top
 from expr_pca.cli.terminal import BAD_INPUT, allow_any_text, tell
-from expr_pca.messages import InputError, StudyWarning, log
+from expr_pca.messages import InputError, StudyWarning, in_terminal, log
 
 app = typer.Typer(
     add_completion=False,
@@ -44,7 +44,7 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     allow_any_text()
     words = _repeat_list_options(sys.argv[1:] if arguments is None else arguments)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), in_terminal.set(True):
         warnings.simplefilter("default", StudyWarning)
         warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
         try:

@@ -48,6 +48,8 @@ class Table:
     is_map: bool = False
     #: The position in the page's data of the gene table whose first rows these are.
     genes: int | None = None
+    #: The findings whose "Evidence" links lead here.
+    shows: Sequence[Finding] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,8 @@ class Figure:
     title: str
     #: Its `kind` names the function in figures.js that draws it from the rest.
     spec: Mapping[str, Any]
+    #: The findings whose "Evidence" links lead here.
+    shows: Sequence[Finding] = ()
 
 
 type Block = Table | Figure
@@ -74,8 +78,8 @@ class Section:
     status: Status = "ok"
 
 
-def figure(title: str, kind: str, *, wide: bool = False, **spec: Any) -> Figure:
-    return Figure(title, {"kind": kind, "wide": wide, **spec})
+def figure(title: str, kind: str, *, wide: bool = False, shows: Sequence[Finding] = (), **spec: Any) -> Figure:
+    return Figure(title, {"kind": kind, "wide": wide, **spec}, shows)
 
 
 #: A table's heading for a column, and how its values are written: `str` for text, or else as a number or a Cell.

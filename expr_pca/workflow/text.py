@@ -56,7 +56,7 @@ def _hits(table: pd.DataFrame) -> str:
 def describe_findings(findings: Iterable[Finding]) -> str:
     return "\n\n".join(
         _labelled(finding.severity, finding.message)
-        + (finding.next_step and "\n" + _labelled("  next", finding.next_step))
+        + (finding.next_step and "\n" + _labelled("  next", finding.instruction))
         for finding in findings
     )
 
