@@ -7,3 +7,4 @@ from .write_anndata import write_h5ad as write_h5ad
 from .writing import check_format as check_format
 from .writing import write_matrix as write_matrix
 from .writing import write_table as write_table
+from .writing import write_workbook as write_workbook

@@ -1,6 +1,5 @@
 """Write an AnnData as .h5ad or .zarr, whatever its names and columns, and a lazy matrix a block at a time."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -60,9 +59,7 @@ def _created(path: Path) -> Iterator[Any]:
     if path.suffix.lower() == ".zarr":
         import zarr
 
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*(shard|zarr v2)")  # announcements of anndata's next defaults
-            yield zarr.open_group(path, mode="w", zarr_format=2)  # the version that every anndata reads
+        yield zarr.open_group(path, mode="w")
     else:
         with h5py.File(path, "w") as file:
             yield file

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -19,6 +19,17 @@ from expr_pca.messages import counted, listing, log
 #: Some rows of a table, from left to right: a column of text, or rows × columns of numbers (NaN or None if missing).
 type Rows = list[list[str] | np.ndarray]
 
+
+class Table(NamedTuple):
+    """What is to be written."""
+
+    names: list[str]
+    pieces: Iterable[Rows]
+    n_rows: int
+    #: By position, the longest text in each column of text, as far as it is known.
+    widths: dict[int, int]
+
+
 PACKERS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.GzipFile, compresslevel=4, mtime=0),  # no time stamp: equal tables give equal files
     ".bz2": bz2.open,
@@ -26,12 +37,12 @@ PACKERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def write_text(path: Path, names: list[str], pieces: Iterable[Rows], delimiter: str, n_pieces: int) -> list[str]:
+def write_text(path: Path, table: Table, delimiter: str, n_pieces: int) -> list[str]:
     """Returns the names that were escaped."""
     escaped: list[str] = []
-    header: Rows = [[name] for name in names]
+    header: Rows = [[name] for name in table.names]
     with PACKERS.get(path.suffix.lower(), open)(path, "wb") as file, parallel.threads(n_pieces) as ordered_map:
-        for text, changed in ordered_map(partial(_lines, delimiter), chain([header], pieces)):
+        for text, changed in ordered_map(partial(_lines, delimiter), chain([header], table.pieces)):
             file.write(text)
             escaped += changed
     if escaped := list(dict.fromkeys(escaped)):
@@ -45,7 +56,7 @@ def write_text(path: Path, names: list[str], pieces: Iterable[Rows], delimiter: 
 def _lines(delimiter: str, piece: Rows) -> tuple[bytes, list[str]]:
     """The text of some rows, and the names in them that were escaped."""
     escaped, mark = list[str](), delimiter.encode()
-    parts = (_texts(part, delimiter, escaped) if isinstance(part, list) else _numbers(part, mark) for part in piece)
+    parts = (_texts(part, delimiter, escaped) if isinstance(part, list) else number_rows(part, mark) for part in piece)
     lines = [line or b'""' for line in map(mark.join, zip(*parts, strict=True))]  # readers skip a blank line
     return b"\n".join([*lines, b""]), escaped
 
@@ -65,7 +76,7 @@ def _texts(texts: list[str], delimiter: str, escaped: list[str]) -> Iterator[byt
     return map(str.encode, texts)
 
 
-def _numbers(values: np.ndarray, mark: bytes) -> list[bytes]:
+def number_rows(values: np.ndarray, mark: bytes) -> list[bytes]:
     """The text of each row. orjson finds the shortest exact digits three times as fast as Arrow's CSV writer."""
     cells = values.tolist() if values.dtype == object else np.ascontiguousarray(values, values.dtype.name)
     text = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY)

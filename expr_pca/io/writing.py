@@ -1,6 +1,6 @@
 """Write tables and matrices in the format that their file's name asks for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from expr_pca.io.cells import as_text, as_texts
 from expr_pca.io.inputs import input_paths
 from expr_pca.io.sidecar import sidecar, write_sidecar
 from expr_pca.io.staging import FilePath, as_path, check_outputs, staged
-from expr_pca.io.write_text import PACKERS, Rows, write_text
+from expr_pca.io.write_text import PACKERS, Rows, Table, write_text
 from expr_pca.messages import InputError
 from expr_pca.study import slots
 from expr_pca.study.corrected import origin, set_origin
@@ -23,6 +23,8 @@ from expr_pca.study.matrix import matrix
 _DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 #: Cells turned into text at a time, which then stays in the processor's cache; and cells read at a time.
 _PIECE_CELLS, _SLAB_CELLS, _LAZY_SLAB_CELLS = 2**15, 2**19, 2**24
+#: The rows by which a workbook's columns are given their widths.
+_ROWS_MEASURED = 500
 
 
 def check_format(path: FilePath, *, matrix: bool = False) -> str:
@@ -49,16 +51,29 @@ def write_table(table: pd.DataFrame, path: FilePath, *, index: bool = True) -> l
     -------
     The names that were escaped. They are also logged.
     """
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"write_table takes a DataFrame, not a {type(table).__name__}.")
     path = as_path(path)
     check_format(path)
-    levels = range(table.index.nlevels if index else 0)
-    names = [*(table.index.names[i] or "id" for i in levels), *table.columns]
-    columns = [*(table.index.get_level_values(i) for i in levels), *(column for _, column in table.items())]
     with staged(path.parent) as scratch:
-        pieces = _in_pieces(_side_by_side(map(_column, columns)), len(names))
-        return _write(scratch / path.name, [as_text(name) for name in names], pieces, len(table))
+        return _write(scratch / path.name, _table(table, index))
+
+
+def write_workbook(sheets: Mapping[str, pd.DataFrame], path: FilePath, *, index: bool | None = None) -> list[str]:
+    """Write several tables as the sheets of one .xlsx, whole or not at all. Equal tables give equal files.
+
+    Each sheet has a frozen header with filters, and text stays text. With `index=None`, a table's index is written
+    unless it merely counts the rows.
+
+    Returns
+    -------
+    The sheets' names, which Excel limits to 31 characters and to none of `[]:*?/\\`.
+    """
+    from expr_pca.io.write_xlsx import write_xlsx
+
+    path = as_path(path)
+    if path.suffix.lower() != ".xlsx" or not isinstance(sheets, Mapping) or not sheets:
+        raise InputError("write_workbook takes a dict of sheet names and DataFrames, and a path that ends in .xlsx.")
+    with staged(path.parent) as scratch:
+        return write_xlsx(scratch / path.name, {str(name): _table(frame, index) for name, frame in sheets.items()})
 
 
 def write_matrix(adata: AnnData, path: FilePath, *, layer: str | None = None) -> None:
@@ -79,12 +94,29 @@ def write_matrix(adata: AnnData, path: FilePath, *, layer: str | None = None) ->
         write_h5ad(alone, path)
         return
     with staged(path.parent) as scratch:
-        names = ["gene", *adata.obs_names]
-        _write(scratch / path.name, names, _by_genes(x, adata.var_names), adata.n_vars)
+        names, widths = ["gene", *adata.obs_names], {0: _width(as_texts(adata.var_names))}
+        _write(scratch / path.name, Table(names, _by_genes(x, adata.var_names), adata.n_vars, widths))
         if made is not None:
             write_sidecar(scratch / path.name, made)
     if made is None:
         sidecar(path).unlink(missing_ok=True)  # it described the table that this one replaces
+
+
+def _table(frame: pd.DataFrame, index: bool | None) -> Table:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"A table to write must be a DataFrame, not a {type(frame).__name__}.")
+    if index is None:
+        index = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
+    levels = range(frame.index.nlevels if index else 0)
+    names = [as_text(name) for name in (*(frame.index.names[i] or "id" for i in levels), *frame.columns)]
+    columns = [_column(frame.index.get_level_values(i)) for i in levels]
+    columns += [_column(column) for _, column in frame.items()]
+    widths = {i: _width(column) for i, column in enumerate(columns) if isinstance(column, list)}
+    return Table(names, _in_pieces(_side_by_side(columns), len(names)), len(frame), widths)
+
+
+def _width(texts: list[str]) -> int:
+    return max(map(len, texts[:_ROWS_MEASURED]), default=0)
 
 
 def _by_genes(x: Matrix, genes: pd.Index) -> Iterator[Rows]:
@@ -121,10 +153,10 @@ def _in_pieces(parts: Rows, width: int) -> Iterator[Rows]:
         yield [part[start : start + step] for part in parts]
 
 
-def _write(path: Path, names: list[str], pieces: Iterable[Rows], n_rows: int) -> list[str]:
+def _write(path: Path, table: Table) -> list[str]:
     if delimiter := _DELIMITERS.get(check_format(path)):
-        return write_text(path, names, pieces, delimiter, n_rows * len(names) // _SLAB_CELLS + 1)
-    from expr_pca.io.write_workbook import write_workbook
+        return write_text(path, table, delimiter, table.n_rows * len(table.names) // _SLAB_CELLS + 1)
+    from expr_pca.io.write_xlsx import write_xlsx
 
-    write_workbook(path, names, pieces, n_rows)
+    write_xlsx(path, {"Sheet1": table})
     return []

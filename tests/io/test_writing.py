@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 
 import expr_pca as ep
 from expr_pca.io.checks import SUMMARY_ROWS
+from expr_pca.io.formats import workbook
 from expr_pca.study.corrected import origin, set_origin
 from tests.support.files import TSV, matrix_of, put
 
@@ -203,3 +204,21 @@ def test_nullable_numbers_keep_their_own_digits(tmp_path):
 def test_a_lone_empty_cell_is_not_a_blank_line(cells, tmp_path):
     ep.io.write_table(pd.DataFrame({"": cells}), tmp_path / "t.csv", index=False)
     assert (tmp_path / "t.csv").read_text().split("\n") == ['""', str(cells[0]), '""', str(cells[2]), ""]
+
+
+def test_workbook_of_several_sheets(tmp_path):
+    texts = ["=1+1", "a<b & c", " padded ", "bell\x07", "_x0041_", "two\nlines", ""]
+    genes = pd.DataFrame({"note": texts, "p": [0.1 + 0.2, np.nan, np.inf, 1e-300, 2, 3, 4]}, list("abcdefg"))
+    flags = pd.DataFrame({"ok": pd.array([True, None, False], "boolean"), "n": [1, 2, 3]})
+    long = "treated: 24 h / control [0 h], all"
+    sheets = {long: genes, long.upper(): flags, "History": flags[:0], "''": pd.DataFrame()}
+    names = ep.io.write_workbook(sheets, tmp_path / "a.xlsx")
+    assert names == ["treated_ 24 h _ control _0 h_,", "TREATED_ 24 H _ CONTROL _0 (2)", "History (2)", "Sheet"]
+    ep.io.write_workbook(sheets, tmp_path / "b.xlsx")
+    assert (tmp_path / "a.xlsx").read_bytes() == (tmp_path / "b.xlsx").read_bytes()
+    first, second, *_ = book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert (book.sheetnames, first.freeze_panes, first.auto_filter.ref) == (names, "B2", "A1:C8")
+    assert [cell.value for cell in first["C"]] == ["p", 0.1 + 0.2, None, "inf", 1e-300, 2, 3, 4]
+    assert first["B2"].data_type == "s"
+    assert list(second.values) == [("ok", "n"), (True, 1), (None, 2), (False, 3)]
+    assert [row[1] for row in workbook.sheets(tmp_path / "a.xlsx")[names[0]].cells[1:]] == texts
