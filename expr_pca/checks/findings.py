@@ -2,14 +2,29 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+if TYPE_CHECKING:  # the command line loads this module before anything numerical
+    from expr_pca.core.covariate import Covariate
 
 type Severity = Literal["ok", "note", "warning", "critical"]
 #: From the mildest to the worst.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity.__value__)
 
 #: The kinds that flag single samples.
-SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library")
+SAMPLE_FAULTS = ("outlier", "duplicate", "possible_swap", "small_library", "mixture")
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """The analysis that would settle whether a finding matters. `qc` runs it, and sets the severity by the outcome."""
+
+    #: Samples to leave out.
+    without: tuple[str, ...] = ()
+    #: Columns to add to the model, with a value for each sample of the study.
+    adding: tuple[Covariate, ...] = ()
+    #: Columns of the model to leave out, for something that the tables already allow for.
+    dropping: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The QC workflow: run every check on one decomposition, test the genes, and give a verdict."""
 
+from dataclasses import replace
+
 from expr_pca import io
 from expr_pca.checks.analysis import Analysis
 from expr_pca.checks.findings import by_severity
@@ -24,7 +26,7 @@ def analyse(source: Source, options: QcOptions) -> Analysis:
         checks = run_checks(study, steps(options))
         top = compare(study, study.formula, options, checks)
         top_pc1 = against_pc1(study, checks)
-    findings = by_severity(checks.findings)
+    findings = by_severity(replace(finding, alternative=None) for finding in checks.findings)
     return Analysis(study, checks, verdict(checks, findings, study.correction), findings, top_pc1, top)
 
 
