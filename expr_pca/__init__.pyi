@@ -15,3 +15,4 @@ from .workflow.qc import qc as qc
 from .workflow.top import top as top
 
 __version__: str
+from .workflow.config import read_config as read_config

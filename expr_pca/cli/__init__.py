@@ -1,5 +1,12 @@
 """The `expr-pca` command. Nothing numerical is imported until a command runs."""
 
-from expr_pca.cli.app import main
+from collections.abc import Sequence
 
-__all__ = ["main"]
+from expr_pca.cli.signals import stoppable
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    with stoppable():
+        from expr_pca.cli.app import run  # here, so that Ctrl-C is handled while it loads
+
+        run(arguments)

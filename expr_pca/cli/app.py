@@ -2,15 +2,30 @@
 
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from expr_pca import __version__
 from expr_pca.cli import correct, pca, qc, top
 from expr_pca.cli.terminal import BAD_INPUT, allow_any_text, tell
 from expr_pca.messages import InputError, StudyWarning, in_terminal, log
+
+
+class _Command(TyperCommand):
+    """Refuses a repeated option of which only the last would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                raise InputError(f"{names} is given {times} times, and only one can count.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     add_completion=False,
@@ -20,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (qc.demo, qc.qc, pca.pca, top.top, correct.correct):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 _LIST_OPTIONS = {"--phenotype", "--batch", "--covariate", "--keep", "--exclude", "--reference"}
 
@@ -41,7 +56,7 @@ def _root(
     """
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def run(arguments: Sequence[str] | None = None) -> None:
     allow_any_text()
     words = _repeat_list_options(sys.argv[1:] if arguments is None else arguments)
     with warnings.catch_warnings(), in_terminal.set(True):

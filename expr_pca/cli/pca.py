@@ -15,7 +15,7 @@ def pca(
     source: Source,
     output: options.Folder,
     n_comps: options.Components = None,
-    scale: options.Scale = False,
+    scale: options.Scale = None,
     n_top_genes: options.TopVariable = None,
 ) -> None:
     """Principal components of the samples.
@@ -31,7 +31,7 @@ def pca(
         source.matrix,
         source.samples,
         n_comps=options.component_number(n_comps),
-        scale=scale,
+        scale=bool(scale),
         n_top_genes=n_top_genes,
         **source.options,
     )

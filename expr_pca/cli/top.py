@@ -27,21 +27,16 @@ def top(
             metavar="NAME", help="The coefficient or term to test, if the design has several. Repeat for an F test."
         ),
     ] = None,
-    contrast: Annotated[
-        tuple[str, str, str] | None,
-        Option(
-            metavar="COL LEVEL BASELINE", help="Compare two levels of a --design column. logFC is LEVEL minus BASELINE."
-        ),
-    ] = None,
-    expression: Annotated[
-        str | None, Option(metavar="TEXT", help='Test a contrast of coefficients, such as "groupB - groupC".')
-    ] = None,
+    contrast: options.Contrasts = None,
+    expression: options.Expressions = None,
     block: options.Block = None,
+    correlation: options.Correlation = None,
     reference: options.Reference = None,
-    lfc: Annotated[float, Option(metavar="X", help="Test for a log2 fold change beyond X (limma's treat).")] = 0,
+    lfc: Annotated[float, Option(metavar="X", help="Test for a logFC beyond X (limma's treat).")] = 0,
     confint: Annotated[bool, Option("--confint", help="Add 95% confidence intervals.")] = False,
-    n: Annotated[int | None, Option("-n", metavar="N", help="Write only the first N genes.")] = None,
+    n: Annotated[int | None, Option("-n", min=0, metavar="N", help="Write only the first N genes.")] = None,
     voom: Annotated[bool, Option(help="Fit counts with voom's weights, or else their log-CPM as it is.")] = True,
+    plain_voom: Annotated[bool, Option("--plain-voom", help="Use voom as it is, without allowing for zeros.")] = False,
     sample_weights: Annotated[
         bool, Option("--sample-weights", help="Estimate and use sample quality weights.")
     ] = False,
@@ -51,43 +46,45 @@ def top(
         bool, Option("--allow-corrected", help="Test batch-corrected values, though their p-values are too small.")
     ] = False,
     n_comps: options.Components = None,
-    scale: options.Scale = False,
+    scale: options.Scale = None,
     n_top_genes: options.TopVariable = None,
 ) -> None:
     """Rank the genes against a component or a design, as limma does.
+
+    Several comparisons get a sheet each in an .xlsx, or else a file each beside FILE, which holds their overview.
 
     \b
       expr-pca top matrix.tsv -o pc1.tsv
       expr-pca top counts.tsv --samples samples.csv --design "~ group + lane" --contrast group KO WT -o ko.xlsx
     """
     from expr_pca import io
-    from expr_pca.workflow.text import describe_table
 
-    if contrast and expression:
-        raise InputError("Give --contrast or --expression, not both.")
+    if plain_voom and not voom:
+        raise InputError("Give --plain-voom or --no-voom, not both.")
+    weights = "voom" if plain_voom else "auto"
     io.check_format(output)
     source.check_outputs(output)
-    genes = ep.top(
+    result = ep.top(
         source.matrix,
         source.samples,
         design=design,
         coef=coef[0] if coef and len(coef) == 1 else coef or None,
-        contrast=contrast or expression,
+        contrasts=[*(contrast or ()), *(expression or ())],
         block=block,
+        correlation=options.correlation(correlation),
         reference=options.references(reference),
         lfc=lfc,
         confint=confint,
-        n=n,
-        weights="auto" if voom else None,
+        weights=weights if voom else None,
         sample_weights=sample_weights,
         trend=trend,
         robust=robust,
         allow_corrected=allow_corrected,
         n_comps=options.component_number(n_comps),
-        scale=scale,
+        scale=bool(scale),
         n_top_genes=n_top_genes,
         **source.options,
     )
-    io.write_table(genes.table, output)
-    tell("\n" + describe_table(genes.table))
-    tell_written([output])
+    written = result.write(output, n)
+    tell(f"\n{result!r}")
+    tell_written(written)

@@ -1,10 +1,30 @@
-"""One comparison's table of genes, with the fit behind it."""
+"""Comparisons, their tables of genes, and an overview of several."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from expr_pca.core.types import Floats
+from expr_pca.formula.contrasts import hypothesis
 from expr_pca.models.fit import Fit
+
+#: The false discovery rate at which genes are counted.
+FDR = 0.05
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One thing to test in a model: `coef` or `contrast`, as `tl.top_table` takes them."""
+
+    #: Its key among the results, from which its file is named.
+    name: str
+    title: str
+    coef: str | list[str] | None = None
+    contrast: str | tuple[str, str, str] | None = None
+    #: The sheet's columns that it is about.
+    columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,8 +34,48 @@ class TopGenes:
     formula: str
     table: pd.DataFrame
     fit: Fit
+    comparison: Comparison
+    #: The gene sets' tests, if there are any.
+    gene_sets: pd.DataFrame | None = None
+
+    @property
+    def contrasts(self) -> Floats:
+        """Design columns × k: the coefficients' weights in what is tested."""
+        return hypothesis(self.fit.model, self.comparison.coef, self.comparison.contrast).contrasts
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it is an F test, which has no one fold change."""
+        return "logFC" not in self.table.columns
+
+    @property
+    def significant(self) -> pd.Index:
+        if self.table.attrs["n_significant"] is None:
+            return self.table.index[:0]
+        return self.table.index[self.table[self.table.attrs["adj_p_column"]] < FDR]
 
 
 def gene_step(tested: str) -> str:
     """The name under which a table of genes is announced, or said to be skipped."""
     return f"Top genes for {tested!r}"
+
+
+def overview(tables: Mapping[str, TopGenes]) -> pd.DataFrame:
+    """By comparison: what is `tested`, in `n_tested` genes, and how many are `significant`, `up` and `down`."""
+    rows = []
+    for top in tables.values():
+        about, up, down = top.table.attrs, None, None
+        if about["n_significant"] is not None and not top.is_joint:
+            effects = top.table.loc[top.significant, "logFC"]
+            up, down = (effects > 0).sum(), (effects < 0).sum()
+        rows.append((about["tested"], about["n_tested"], about["n_significant"], up, down))
+    counts = ["n_tested", "significant", "up", "down"]
+    frame = pd.DataFrame(rows, pd.Index(list(tables), name="comparison"), ["tested", *counts])
+    return frame.astype(dict.fromkeys(counts, "Int64"))
+
+
+def overlaps(tables: Mapping[str, TopGenes]) -> pd.DataFrame:
+    """Comparisons × comparisons: the number of genes that are significant in both."""
+    hits = [set(top.significant) for top in tables.values()]
+    shared = np.array([[len(a & b) for b in hits] for a in hits], dtype=int).reshape(len(hits), len(hits))
+    return pd.DataFrame(shared, pd.Index(list(tables), name="comparison"), list(tables))

@@ -1,59 +1,78 @@
 """The files of a `qc` run."""
 
 import json
-import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from expr_pca import get, io, report
 from expr_pca.checks.analysis import Analysis
 from expr_pca.messages import log
+from expr_pca.models.top_genes import overlaps, overview
 from expr_pca.study import slots
-from expr_pca.workflow.folder import SUMMARY, finished, write_tables
+from expr_pca.workflow import config, multiqc
+from expr_pca.workflow.folder import SUMMARY, EarlierRun, checksum, write_tables
+from expr_pca.workflow.gene_files import file_stems, write_workbook
 from expr_pca.workflow.summary import summarise
 
-_TOP_GENES = re.compile(r"top_genes_[\w.+-]+\.tsv")
+_REPORT, _RESULTS = "report.html", "results.h5ad"
 
 
-def write_qc(analysis: Analysis, folder: Path) -> list[Path]:
-    adata = analysis.adata
-    tables = {"pc_scores.tsv": get.scores(adata)}
+def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> list[Path]:
+    """`arguments` are those that `ep.qc` was given."""
+    adata, summary = analysis.adata, summarise(analysis)
+    slots.set_record(adata, "qc", summary)
+    inputs, earlier = io.input_paths(adata), EarlierRun.of(folder)
+    io.check_outputs([folder / _REPORT, folder / _RESULTS], inputs=inputs)
+    with io.staged(folder, inputs=inputs) as draft:
+        _write_workbook(analysis, draft / "genes.xlsx")
+        write_tables(_tables(analysis), draft)
+        for name, text in _texts(analysis, arguments, folder).items():
+            (draft / name).write_text(text, encoding="utf-8", newline="\n")
+        # A later run removes a file only if it still has this checksum.
+        checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
+        io.write_h5ad(adata, draft / _RESULTS)
+        names = list(dict.fromkeys([_REPORT, SUMMARY, *checksums, _RESULTS]))
+        summary |= {"files": names, "sha256": checksums}
+        (draft / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        kept = earlier.keep_edited(draft)
+    for sentence in kept:
+        log.warning("%s", sentence)
+    earlier.remove_outdated(names, inputs)
+    earlier.warn_of_stale(names)
+    return [folder / name for name in names]
+
+
+def _texts(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    return {
+        _REPORT: report.render(analysis),
+        config.NAME: config.as_text(arguments, analysis.adata, folder),
+        **multiqc.files(analysis),
+    }
+
+
+def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    tables = {"pc_scores.tsv": get.scores(analysis.adata)}
     if analysis.top_pc1:
         tables["top_genes_PC1.tsv"] = analysis.top_pc1.table
-    for phenotype, genes in analysis.top.items():
-        tables[_top_genes_name(phenotype, taken=[*tables, "top_genes_PC1.tsv"])] = genes.table
+    for name, stem in file_stems(analysis.top, taken=["PC1"]).items():
+        tables[f"top_genes_{stem}.tsv"] = analysis.top[name].table
+        if (sets := analysis.top[name].gene_sets) is not None:
+            tables[f"gene_sets_{stem}.tsv"] = sets
+    if len(analysis.top) > 1:
+        tables |= {"comparisons.tsv": overview(analysis.top), "comparison_overlaps.tsv": overlaps(analysis.top)}
     for check in analysis.checks:
         tables |= check.tables()
-    names = ["report.html", SUMMARY, *tables, "results.h5ad"]
-    summary = summarise(analysis)
-    slots.set_record(adata, "qc", summary)
-    inputs = io.input_paths(adata)
-    outdated = _earlier_tables(folder) - set(names)
-    io.check_outputs([folder / name for name in (*names, *outdated)], inputs=inputs)
-    with io.staged(folder, inputs=inputs) as draft:
-        (draft / "report.html").write_text(report.render(analysis), encoding="utf-8")
-        (draft / SUMMARY).write_text(json.dumps({**summary, "files": names}, indent=2) + "\n", encoding="utf-8")
-        write_tables(tables, draft)
-        io.write_h5ad(adata, draft / "results.h5ad")
-    for name in outdated:
-        (folder / name).unlink()
-        log.info("Removed %s, an earlier run's table that this run does not bear out.", folder / name)
-    return finished(folder, names)
+    return tables
 
 
-def _top_genes_name(phenotype: str, taken: Iterable[str]) -> str:
-    """A file name that is safe, and new even where file names ignore case."""
-    stem = "top_genes_" + re.sub(r"[^\w.+-]+", "_", phenotype)[:60]
-    used = {name.casefold() for name in taken}
-    while f"{stem}.tsv".casefold() in used:
-        stem += "_"
-    return f"{stem}.tsv"
-
-
-def _earlier_tables(folder: Path) -> set[str]:
-    """The gene tables of an earlier run. One left beside a `confounded` verdict would pass for this run's."""
-    try:
-        listed = json.loads((folder / SUMMARY).read_bytes())["files"]
-        return {name for name in listed if _TOP_GENES.fullmatch(name) and (folder / name).is_file()}
-    except OSError, ValueError, LookupError, TypeError:  # no earlier run, or not one of ours
-        return set()
+def _write_workbook(analysis: Analysis, path: Path) -> None:
+    """PC1's genes are the deliverable only of a study that compares nothing."""
+    tables = analysis.top
+    if not analysis.roles.phenotype and analysis.top_pc1:
+        tables = tables or {"PC1": analysis.top_pc1}
+    if tables:
+        serious = [(f.severity, f.message) for f in analysis.findings if f.severity in ("warning", "critical")]
+        write_workbook(tables, path, [("verdict", analysis.verdict.message), *serious])

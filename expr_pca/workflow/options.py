@@ -26,8 +26,13 @@ class InputOptions(TypedDict, total=False):
     values: Literal["auto", "counts", "linear", "log"]
     quantile: bool
     missing_as_zero: bool
+    #: Whether a column of numbers is labels or a quantity, where that is not to be guessed.
+    types: Mapping[str, Literal["factor", "numeric"]]
 
 
+#: (column, level, baseline), or an expression of coefficients.
+type Contrast = tuple[str, str, str] | str
+type Correlation = Literal["consensus"] | float | None
 type ComponentNumber = int | Literal["all"] | None
 
 
@@ -46,6 +51,12 @@ class QcOptions:
     """What `ep.qc` was asked, which describes them."""
 
     roles: Roles
+    design: str | None = None
+    contrasts: Sequence[Contrast] = ()
+    interaction: bool = False
+    correlation: Correlation = None
+    gene_sets: Sequence[Any] = ()
+    sum_replicates: str | None = None
     reference: Mapping[str, str] = field(default_factory=dict)
     pca: PcaOptions = PcaOptions()
     correction: str = "linear"

@@ -11,7 +11,7 @@ from anndata import AnnData
 from expr_pca import get, io, tl
 from expr_pca.core.blocks import is_lazy
 from expr_pca.study.sharing import sharing
-from expr_pca.workflow.folder import finished, write_tables
+from expr_pca.workflow.folder import EarlierRun, write_tables
 from expr_pca.workflow.options import ComponentNumber, InputOptions, PcaOptions
 from expr_pca.workflow.source import Source
 from expr_pca.workflow.text import describe_pca
@@ -32,7 +32,8 @@ class PcaResult:
             if not is_lazy(self.adata.X):
                 io.write_h5ad(self.adata, draft / "results.h5ad")
                 names.append("results.h5ad")
-        return finished(folder, names)
+        EarlierRun.of(folder).warn_of_stale(names)
+        return [folder / name for name in names]
 
     def __repr__(self) -> str:
         return describe_pca(self.adata)

@@ -8,7 +8,10 @@ from typing import Any
 from anndata import AnnData
 
 from expr_pca import io, pp
+from expr_pca.messages import InputError, listing
+from expr_pca.study import slots
 from expr_pca.study.columns import Columns
+from expr_pca.study.options import one_of
 from expr_pca.workflow.options import InputOptions
 
 #: The options that `pp.normalize` takes. `ep.read` takes the others.
@@ -32,9 +35,17 @@ class Source:
     def read(self, columns: Sequence[str] = ()) -> AnnData:
         """The data as it is, in a new AnnData. `columns` are the sheet's columns that the job will use."""
         reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
-        return io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
+        types = reading.pop("types", {})
+        adata = io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
+        for name, kind in types.items():
+            one_of(f"The type of column {name!r}", kind, ("factor", "numeric"))
+        if unknown := types.keys() - set(adata.obs.columns):
+            raise InputError(f"A type is given for {listing(unknown)}, which is not a column of the sample sheet.")
+        if types:
+            slots.set_record(adata, "column_types", dict(types))
+        return adata
 
-    def normalize(self, adata: AnnData, group: Columns = None) -> AnnData:
+    def normalize(self, adata: AnnData, group: Columns = None, design: str | None = None) -> AnnData:
         normalising: dict[str, Any] = {name: value for name, value in self.options.items() if name in _NORMALISING}
-        pp.normalize(adata, group=group, **normalising)
+        pp.normalize(adata, group=group, design=design, **normalising)
         return adata

@@ -6,10 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from expr_pca import __version__, io
 from expr_pca.checks.analysis import Analysis
+from expr_pca.models.top_genes import overview
 from expr_pca.study import slots
+from expr_pca.study.units import unit
+
+_FINDING_FIELDS = ("kind", "severity", "message", "next_step", "samples", "evidence")
 
 
 def summarise(analysis: Analysis) -> dict[str, Any]:
@@ -19,6 +24,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "n_samples": analysis.adata.n_obs,
         "n_genes": analysis.adata.n_vars,
         "values": analysis.values,
+        "unit": str(unit(analysis.adata)),
         "columns": asdict(analysis.roles),
         "seed": analysis.seed,
         "variance_ratio": analysis.variance_ratio,
@@ -26,20 +32,21 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "severity": analysis.severity,
         "batches": {},
         **{key: entry for check in analysis.checks for key, entry in check.summary().items()},
-        "findings": [vars(finding) for finding in analysis.findings],
+        "comparisons": overview(analysis.top).astype(object).replace({pd.NA: None}).to_dict("index"),
+        "findings": [{key: getattr(f, key) for key in _FINDING_FIELDS} for f in analysis.findings],
         "notes": analysis.notes,
         "skipped": analysis.skipped,
         "inputs": io.checksums(analysis.adata),
     }
-    return _plain(summary)
+    return json_values(summary)
 
 
-def _plain(value: Any) -> Any:
+def json_values(value: Any) -> Any:
     """Strict JSON: NumPy's types become Python's, and a number that is not finite becomes null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): json_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [json_values(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

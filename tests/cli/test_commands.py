@@ -92,15 +92,12 @@ def test_files_left_from_another_run_are_named(run, study):
     assert "'pc_loadings.tsv'" in run(QC).log
 
 
-@pytest.mark.parametrize("asked", ["--coef group", "--coef groupKO", "--contrast group KO ctrl"])
-def test_top_filters_by_the_tested_column_and_not_one_named_like_it(run, study, asked):
+def test_top_filters_on_the_design(run, study):
     counts = table("counts.tsv")
-    counts.iloc[-50:, 8:] = 0  # expressed in one lane: enough for a group of 8, not for one of 12
+    counts.loc[counts.index[-50:], (study.sheet["group"] != "KO") | (study.sheet["kit"] != "old")] = 0
     counts.to_csv("counts.tsv", sep="\t")
-    study.sheet.assign(r=study.sheet["lane"].map("L{}".format)).to_csv("sheet.csv")
-    done = run(f"top counts.tsv --samples sheet.csv --design ~group+r {asked} -o t.tsv")
-    assert set(table("t.tsv").index) == set(counts.index[:-50])
-    assert f"\n{table('t.tsv').index[0]} " in done.out
+    assert run("top counts.tsv --samples sheet.csv --design ~group*kit --coef group:kit -o t.tsv").code == 0
+    assert set(table("t.tsv").index[:50]) == set(counts.index[-50:])
 
 
 def test_pca(run, study):

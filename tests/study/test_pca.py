@@ -103,7 +103,7 @@ def test_another_programs_pca_is_verified():
             stored_pca(changed)
 
 
-@pytest.mark.scanpy
+@pytest.mark.peers
 def test_scanpys_pca_is_accepted_unless_uncentred(adata):
     import scanpy
 

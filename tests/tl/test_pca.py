@@ -33,7 +33,7 @@ def test_the_tissue_data_gives_prcomps_figures():
     assert adata.uns["pca"]["n_comps_85"] == 14
 
 
-@pytest.mark.scanpy
+@pytest.mark.peers
 def test_scanpy_plots_it():
     import scanpy
 
