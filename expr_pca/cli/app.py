@@ -37,7 +37,16 @@ app = typer.Typer(
 for command in (qc.demo, qc.qc, pca.pca, top.top, correct.correct):
     app.command(cls=_Command)(command)
 
-_LIST_OPTIONS = {"--phenotype", "--batch", "--covariate", "--keep", "--exclude", "--reference"}
+_LIST_OPTIONS = {
+    "--phenotype",
+    "--batch",
+    "--covariate",
+    "--keep",
+    "--exclude",
+    "--reference",
+    "--remove",
+    "--allow-loss",
+}
 
 
 def _show_version(asked: bool) -> None:
