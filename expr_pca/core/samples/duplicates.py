@@ -79,9 +79,13 @@ def _median_without(values: Floats, ranked: Floats, left_out: list[int]) -> floa
     return float(np.median(rest[np.isfinite(rest)])) if np.isfinite(rest).any() else 0.0
 
 
-def linked(first: Ints, pairs: list[tuple[int, int]]) -> Ints:
-    """Codes for sets of samples, with the sets that a pair connects merged."""
-    codes = first.copy()
-    for i, j in pairs:
-        codes[codes == max(codes[i], codes[j])] = min(codes[i], codes[j])
-    return codes
+def linked(sets: Ints, pairs: Ints | list[tuple[int, int]]) -> Ints:
+    """For each sample the lowest code in its set, once the sets that a pair of samples connects are merged."""
+    ends = sets[np.asarray(pairs, np.intp).reshape(-1, 2)]
+    lowest = np.arange(sets.max() + 1)
+    # SciPy's connected_components does this too, but takes longer to import than all the sample checks take to run.
+    while (lowest[ends[:, 0]] != lowest[ends[:, 1]]).any():
+        np.minimum.at(lowest, lowest[ends].max(axis=1), lowest[ends].min(axis=1))
+        while (lowest[lowest] != lowest).any():
+            lowest = lowest[lowest]
+    return lowest[sets]
