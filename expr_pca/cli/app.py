@@ -85,9 +85,9 @@ def _fail(message: str) -> None:
 
 
 def _repeat_list_options(arguments: Sequence[str]) -> list[str]:
-    """Read `--batch a b` as `--batch a --batch b`, where MATRIX comes first and so cannot be the `b`."""
+    """Read `--batch a b` as `--batch a --batch b`, where MATRIX or its config comes first, so `b` is no matrix."""
     words = list(arguments[:2])
-    matrix_is_first = len(words) == 2 and not words[1].startswith("-")
+    matrix_is_first = len(words) == 2 and (words[1] == "--config" or not words[1].startswith("-"))
     for word in arguments[2:]:
         if matrix_is_first and words[-2] in _LIST_OPTIONS and not word.startswith("-"):
             words.append(words[-2])

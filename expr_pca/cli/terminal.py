@@ -2,6 +2,7 @@
 
 import io
 import sys
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,5 +25,6 @@ def tell(text: str, *, err: bool = False) -> None:
 
 
 def tell_written(paths: Sequence[Path]) -> None:
-    others = ", ".join(path.name for path in paths[1:])
-    tell(f"\nWrote {paths[0]}" + (f"\nand, beside it, {others}" if others else ""))
+    tell(f"\nWrote {paths[0]}")
+    if others := ", ".join(path.name for path in paths[1:]):
+        tell(textwrap.fill(f"and, beside it, {others}", 100, break_long_words=False, break_on_hyphens=False))

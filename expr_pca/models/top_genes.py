@@ -8,6 +8,7 @@ import pandas as pd
 
 from expr_pca.core.types import Floats
 from expr_pca.formula.contrasts import hypothesis
+from expr_pca.messages import counted
 from expr_pca.models.fit import Fit
 
 #: The false discovery rate at which genes are counted.
@@ -54,6 +55,26 @@ class TopGenes:
             return self.table.index[:0]
         return self.table.index[self.table[self.table.attrs["adj_p_column"]] < FDR]
 
+    @property
+    def up_and_down(self) -> tuple[int, int] | None:
+        """How many significant genes go each way, if they are counted and have one direction."""
+        if self.is_joint or self.table.attrs["n_significant"] is None:
+            return None
+        effects = self.table.loc[self.significant, "logFC"]
+        return int((effects > 0).sum()), int((effects < 0).sum())
+
+    @property
+    def outcome(self) -> str:
+        """What was tested and how many genes pass, unless a count would mislead, as a sentence."""
+        about = self.table.attrs
+        if about["n_significant"] is None:
+            return f"{counted(len(self.table), 'gene')} ranked by {about['tested']}."
+        passing = f"{about['n_significant']:,} of {counted(about['n_tested'], 'gene')}"
+        split = (
+            ": {:,} up and {:,} down".format(*self.up_and_down) if self.up_and_down and about["n_significant"] else ""
+        )
+        return f"{passing} have {about['adj_p_column']} under {FDR} for {about['tested']}{split}."
+
 
 def gene_step(tested: str) -> str:
     """The name under which a table of genes is announced, or said to be skipped."""
@@ -64,10 +85,7 @@ def overview(tables: Mapping[str, TopGenes]) -> pd.DataFrame:
     """By comparison: what is `tested`, in `n_tested` genes, and how many are `significant`, `up` and `down`."""
     rows = []
     for top in tables.values():
-        about, up, down = top.table.attrs, None, None
-        if about["n_significant"] is not None and not top.is_joint:
-            effects = top.table.loc[top.significant, "logFC"]
-            up, down = (effects > 0).sum(), (effects < 0).sum()
+        about, (up, down) = top.table.attrs, top.up_and_down or (None, None)
         rows.append((about["tested"], about["n_tested"], about["n_significant"], up, down))
     counts = ["n_tested", "significant", "up", "down"]
     frame = pd.DataFrame(rows, pd.Index(list(tables), name="comparison"), ["tested", *counts])

@@ -77,6 +77,8 @@ def settled_roles(options: QcOptions, columns: Sequence[str]) -> Roles:
 def _refuse_idle(options: QcOptions, roles: Roles) -> None:
     if options.contrasts and not (options.design or roles.phenotype):
         raise InputError("An expression needs a model: name the phenotype, or give a design.")
+    if options.design and not (roles.phenotype or options.contrasts):
+        raise InputError(f"The design {options.design!r} has no column of the sample sheet that is left to test.")
     if options.interaction and options.design:
         raise InputError('With a design, write the interaction in it, as in "~ genotype * treatment".')
     if options.interaction and len(roles.phenotype) != 2:

@@ -15,8 +15,9 @@ from anndata import AnnData
 
 from expr_pca.core.covariate import level_label
 from expr_pca.messages import InputError, listing
-from expr_pca.study.columns import names, usable
+from expr_pca.study.columns import names
 from expr_pca.workflow.asked import names_in
+from expr_pca.workflow.source import column_types
 
 NAME = "study.toml"
 _HEADER = "# Repeat this run with: expr-pca qc --config study.toml\n# Paths are relative to this file.\n\n"
@@ -140,5 +141,4 @@ def _column_types(arguments: Mapping[str, Any], adata: AnnData) -> dict[str, str
     named = [*names(arguments.get("phenotype")), *names(arguments.get("covariates"))]
     if "design" in arguments:
         named += names_in(arguments["design"], adata.obs.columns)
-    typed = [column for column in usable(adata)[0] if column.name in named]
-    return {column.name: "factor" if column.is_factor else "numeric" for column in typed}
+    return {name: kind for name, kind in column_types(adata).items() if name in named}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from expr_pca import io
-from expr_pca.models.top_genes import FDR, TopGenes, overview
+from expr_pca.models.top_genes import TopGenes
 
 #: Keeps a file's name well under every system's limit.
 _LONGEST_NAME = 60
@@ -32,16 +32,7 @@ def write_workbook(
     lines = list(about)
     stems = file_stems(tables, taken=["About"])
     for name, top in tables.items():
-        attrs = top.table.attrs
-        texts = [f"Tests {attrs['tested']}.", f"Model: {top.formula}; {top.fit.method}.", hits_text(top)]
-        lines += [(stems[name], text) for text in (*texts, *attrs["caveats"])]
+        texts = [top.outcome, f"Model: {top.formula}; {top.fit.method}.", *top.table.attrs["caveats"]]
+        lines += [(stems[name], text) for text in texts]
     first = pd.DataFrame(lines, columns=["about", "text"]).set_index("about")
     io.write_workbook({"About": first} | {stems[name]: top.table.iloc[rows] for name, top in tables.items()}, path)
-
-
-def hits_text(top: TopGenes) -> str:
-    about, counts = top.table.attrs, overview({"": top}).iloc[0]
-    if about["n_significant"] is None:
-        return f"{about['n_tested']:,} genes are ranked, and none is counted as significant."
-    split = "" if top.is_joint else f": {counts['up']:,} up and {counts['down']:,} down"
-    return f"{about['n_significant']:,} of {about['n_tested']:,} genes have {about['adj_p_column']} under {FDR}{split}."

@@ -1,6 +1,6 @@
 """From a matrix and its sheet to normalised data, as every job starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 from anndata import AnnData
 
 from expr_pca import io, pp
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError
 from expr_pca.study import slots
-from expr_pca.study.columns import Columns
+from expr_pca.study.columns import Columns, usable
 from expr_pca.study.options import one_of
 from expr_pca.workflow.options import InputOptions
 
@@ -37,15 +37,26 @@ class Source:
         reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
         types = reading.pop("types", {})
         adata = io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
-        for name, kind in types.items():
-            one_of(f"The type of column {name!r}", kind, ("factor", "numeric"))
-        if unknown := types.keys() - set(adata.obs.columns):
-            raise InputError(f"A type is given for {listing(unknown)}, which is not a column of the sample sheet.")
         if types:
-            slots.set_record(adata, "column_types", dict(types))
+            _set_types(adata, types)
         return adata
 
     def normalize(self, adata: AnnData, group: Columns = None, design: str | None = None) -> AnnData:
         normalising: dict[str, Any] = {name: value for name, value in self.options.items() if name in _NORMALISING}
         pp.normalize(adata, group=group, design=design, **normalising)
         return adata
+
+
+def _set_types(adata: AnnData, types: Mapping[str, str]) -> None:
+    """Record those that overrule a guess, so that stating what would be guessed changes nothing."""
+    guessed = column_types(adata)
+    for name, kind in types.items():
+        one_of(f"The type of column {name!r}", kind, ("factor", "numeric"))
+        if name not in adata.obs:
+            raise InputError(f"A type is given for {name!r}, which is not a column of the sample sheet.")
+    if overruled := {name: kind for name, kind in types.items() if guessed.get(name) != kind}:
+        slots.set_record(adata, "column_types", overruled)
+
+
+def column_types(adata: AnnData) -> dict[str, str]:
+    return {column.name: "factor" if column.is_factor else "numeric" for column in usable(adata)[0]}

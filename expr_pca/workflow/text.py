@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import pandas as pd
 from anndata import AnnData
 
 from expr_pca.checks.findings import Finding
 from expr_pca.messages import counted
+from expr_pca.models.top_genes import TopGenes
 from expr_pca.study import slots
 
 if TYPE_CHECKING:  # `top` and `pca` load this module, and have no use for the checks
@@ -23,7 +23,7 @@ def describe(analysis: Analysis) -> str:
         _labelled("Verdict", analysis.verdict.message) + "\n" + _labelled("", describe_pca(analysis.adata)),
         describe_findings(analysis.findings),
         *("\n".join(_labelled("", line) for line in check.lines()) for check in analysis.checks),
-        *(_labelled("genes", _hits(top.table)) for top in analysis.top.values()),
+        "\n".join(_labelled("genes", top.outcome) for top in analysis.top.values()),
         *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
     ]
     return "\n\n".join(filter(None, parts))
@@ -36,21 +36,13 @@ def describe_pca(adata: AnnData) -> str:
     return f"{counted(adata.n_obs, 'sample')} × {counted(adata.n_vars, 'gene')}. {shares}{reach}."
 
 
-def describe_table(table: pd.DataFrame) -> str:
+def describe_table(top: TopGenes) -> str:
     """What a gene table tests, and how many genes pass unless a count would mislead, and its first rows."""
-    about = table.attrs
-    lines = [_hits(table), *about["caveats"]]
+    table, about = top.table, top.table.attrs
+    lines = [top.outcome, *about["caveats"]]
     shown = [name for name in ("logFC", "AveExpr", "t", "F", about["adj_p_column"]) if name in table.columns]
     first = table.head(_FIRST_GENES)[shown].dropna(axis=1, how="all").rename_axis(None)
     return "\n".join(lines) + ("\n\n" + first.to_string(float_format="{:.3g}".format) if len(first) else "")
-
-
-def _hits(table: pd.DataFrame) -> str:
-    about = table.attrs
-    tested = counted(about["n_tested"], "gene")
-    if about["n_significant"] is None:
-        return f"{tested} ranked by {about['tested']}."
-    return f"{about['n_significant']:,} of {tested} have {about['adj_p_column']} under 0.05 for {about['tested']}."
 
 
 def describe_findings(findings: Iterable[Finding]) -> str:

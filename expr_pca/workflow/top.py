@@ -64,7 +64,7 @@ class TopResult:
         return [path.with_name(name) for name in tables]
 
     def __repr__(self) -> str:
-        return "\n\n".join(describe_table(top.table) for top in self.top.values())
+        return "\n\n".join(describe_table(top) for top in self.top.values())
 
 
 def top(
