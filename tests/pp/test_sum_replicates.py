@@ -35,7 +35,7 @@ def test_the_sheet_keeps_what_lanes_agree_on(tmp_path):
     assert summed.obs["group"].tolist() == ["g0", "g1", "g0", "g1"]
     assert summed.obs["run"].tolist() == ["1+2", "1", "2", "2"]
     np.testing.assert_array_equal(summed.obs["rin"], [np.nan, 8.1, 9.2, 6.6])
-    ep.io.write(summed, tmp_path / "summed.h5ad")
+    ep.io.write_h5ad(summed, tmp_path / "summed.h5ad")
     assert ep.read(tmp_path / "summed.h5ad").obs_names.equals(summed.obs_names)
 
 
