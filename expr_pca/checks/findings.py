@@ -40,6 +40,7 @@ class Finding:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     #: What to type for the next step, from `messages.option` or `for_reader`. The report leaves it out.
     how: str = ""
+    alternative: Alternative | None = field(default=None, compare=False, repr=False)
 
     @property
     def instruction(self) -> str:
