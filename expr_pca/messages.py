@@ -30,6 +30,11 @@ if log.level == logging.NOTSET:
     log.setLevel(logging.INFO)
 
 
+#: Names the stage that a job has reached, for the command's status line. Nothing else shows it.
+stage = logging.getLogger("expr_pca.stage")
+stage.propagate = False
+stage.setLevel(logging.INFO)
+
 #: True while a command runs, so that messages name its flags and not Python's arguments.
 in_terminal = ContextVar("in_terminal", default=False)
 #: The flags that are not simply their argument's name with hyphens.

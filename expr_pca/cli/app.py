@@ -11,6 +11,7 @@ from typer.core import TyperCommand
 
 from expr_pca import __version__
 from expr_pca.cli import correct, pca, qc, top
+from expr_pca.cli.progress import showing_progress
 from expr_pca.cli.terminal import BAD_INPUT, allow_any_text, tell
 from expr_pca.messages import InputError, StudyWarning, in_terminal, log
 
@@ -72,7 +73,8 @@ def run(arguments: Sequence[str] | None = None) -> None:
         warnings.simplefilter("default", StudyWarning)
         warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
         try:
-            app(words, prog_name="expr-pca")
+            with showing_progress():
+                app(words, prog_name="expr-pca")
         except (InputError, OSError) as error:
             _fail(str(error))
         except MemoryError:

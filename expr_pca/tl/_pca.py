@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from expr_pca.core.svd.decompose import DEFAULT_PASSES
 from expr_pca.core.svd.solvers import SOLVERS
-from expr_pca.messages import StudyWarning, counted
+from expr_pca.messages import StudyWarning, counted, option
 from expr_pca.study.matrix import check_orientation, matrix
 from expr_pca.study.options import flag, one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS, StudyPca, make_pca, store
@@ -69,7 +69,7 @@ def pca(
     check_orientation(adata)
     matrix(adata, layer)
     if n_top_genes is not None:
-        n_top_genes = whole_number("n_top_genes (--n-top-genes)", n_top_genes, 1)
+        n_top_genes = whole_number(option("n_top_genes").rstrip("="), n_top_genes, 1)
     wanted = _wanted(n_comps, adata.n_obs, min(adata.n_vars, n_top_genes or adata.n_vars))
     result = make_pca(
         adata,
@@ -95,7 +95,7 @@ def _wanted(n_comps: object, n_samples: int, n_genes: int) -> int:
     if isinstance(n_comps, str) and n_comps == "all":
         return most
     why = f'all that {counted(n_samples, "sample")} and {counted(n_genes, "gene")} have; or "all"'
-    return whole_number("n_comps (--n-comps)", n_comps, 1, most, why)
+    return whole_number(option("n_comps").rstrip("="), n_comps, 1, most, why)
 
 
 def _describe(adata: AnnData, result: StudyPca) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from expr_pca import get, io, report
 from expr_pca.checks.analysis import Analysis
-from expr_pca.messages import log
+from expr_pca.messages import log, stage
 from expr_pca.models.top_genes import overlaps, overview
 from expr_pca.study import slots
 from expr_pca.workflow import config, multiqc
@@ -22,6 +22,7 @@ _REPORT, _RESULTS = "report.html", "results.h5ad"
 
 def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> list[Path]:
     """`arguments` are those that `ep.qc` was given."""
+    stage.info("Writing")
     adata, summary = analysis.adata, summarise(analysis)
     slots.set_record(adata, "qc", summary)
     inputs, earlier = io.input_paths(adata), EarlierRun.of(folder)
@@ -33,6 +34,7 @@ def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> 
             (draft / name).write_text(text, encoding="utf-8", newline="\n")
         # A later run removes a file only if it still has this checksum.
         checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
+        stage.info("Writing %s", _RESULTS)
         io.write_h5ad(adata, draft / _RESULTS)
         names = list(dict.fromkeys([_REPORT, SUMMARY, *checksums, _RESULTS]))
         summary |= {"files": names, "sha256": checksums}

@@ -13,7 +13,7 @@ from typing import Self
 import pandas as pd
 
 from expr_pca import io
-from expr_pca.messages import StudyWarning, listing, log
+from expr_pca.messages import StudyWarning, listing, log, stage
 
 SUMMARY = "summary.json"
 #: The tables that people publish from, and so add their own notes to.
@@ -24,6 +24,7 @@ _RESULTS = (*_GENE_TABLES, "report.html", SUMMARY, "results.h5ad", "sample_check
 
 def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
     for name, table in tables.items():
+        stage.info("Writing %s", name)
         io.write_table(table, folder / name, index=not isinstance(table.index, pd.RangeIndex))
 
 

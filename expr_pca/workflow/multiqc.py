@@ -37,7 +37,7 @@ def _scores(analysis: Analysis) -> dict[str, Any] | None:
     if len(ratio) < 2:
         return None
     labels = {"xlab": f"PC1 ({ratio[0]:.1%})", "ylab": f"PC2 ({ratio[1]:.1%})"}
-    labels |= {"xsuffix": " ", "ysuffix": " "}  # or MultiQC takes the labels' % for the axes' unit
+    labels |= {"xsuffix": "", "ysuffix": ""}  # or MultiQC takes the labels' % for the axes' unit
     return {
         "section_name": "Principal components",
         "plot_type": "scatter",

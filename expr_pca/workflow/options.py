@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from anndata import AnnData
 
 from expr_pca import tl
+from expr_pca.messages import stage
 from expr_pca.study.roles import Roles
 
 
@@ -43,6 +44,7 @@ class PcaOptions:
     n_top_genes: int | None = None
 
     def run(self, adata: AnnData) -> None:
+        stage.info("PCA")
         tl.pca(adata, self.n_comps, scale=self.scale, n_top_genes=self.n_top_genes)
 
 

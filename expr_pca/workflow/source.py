@@ -8,7 +8,7 @@ from typing import Any
 from anndata import AnnData
 
 from expr_pca import io, pp
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, stage
 from expr_pca.study import slots
 from expr_pca.study.columns import Columns, usable
 from expr_pca.study.options import one_of
@@ -35,6 +35,7 @@ class Source:
     def read(self, columns: Sequence[str] = ()) -> AnnData:
         """The data as it is, in a new AnnData. `columns` are the sheet's columns that the job will use."""
         reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
+        stage.info("Reading")
         types = reading.pop("types", {})
         adata = io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
         if types:
@@ -43,6 +44,7 @@ class Source:
 
     def normalize(self, adata: AnnData, group: Columns = None, design: str | None = None) -> AnnData:
         normalising: dict[str, Any] = {name: value for name, value in self.options.items() if name in _NORMALISING}
+        stage.info("Normalising")
         pp.normalize(adata, group=group, design=design, **normalising)
         return adata
 

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca import io, tl
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, stage
 from expr_pca.models.top_genes import Comparison, TopGenes, overview
 from expr_pca.study.columns import names
 from expr_pca.study.options import whole_number
@@ -105,6 +105,7 @@ def top(
     with sharing(adata):
         if has_component:
             components.run(adata)
+        stage.info("Gene models")
         fit = tl.lm_fit(
             adata,
             design,

@@ -63,9 +63,9 @@ def solve(matrix: Centred, k: int, *, solver: str, max_passes: int, null: float)
         return _by_gram(matrix, k, null)
     size = f"A matrix of {matrix.shape[0]:,} samples × {matrix.shape[1]:,} genes is too large for"
     if solver in ("gram", "qr"):
-        raise InputError(f'{size} solver={solver!r}. Use solver="auto".')
+        raise InputError(f"{size} the {solver!r} solver. Leave the choice of solver open.")
     if k > (most := min(_KRYLOV_LIMIT, short // 5)):
-        raise InputError(f"{size} {k:,} components. Ask for at most {most} (`n_comps` / `--n-comps`).")
+        raise InputError(f"{size} {k:,} components. Ask for at most {most}.")
     return _by_krylov(matrix, k, max_passes)
 
 
