@@ -41,6 +41,8 @@ def test_the_published_figures_of_the_full_tissue_data():
     assert adata.shape == (189, 22_215)
     assert adata.obs["tissue"].value_counts().to_dict() == published["tissues"]
     np.testing.assert_allclose(adata.uns["pca"]["variance_ratio"][:2], published["shares"], atol=0.01)
+    for first, second, distance in published["distances"]:  # samples are numbered from 1
+        assert np.linalg.norm(adata.X[first - 1] - adata.X[second - 1]) == pytest.approx(distance, abs=1e-4)
     for kind, ours in [("unit", ep.get.loadings(adata, 5)), ("scaled", ep.get.scaled_loadings(adata, 5))]:
         theirs = np.array(list(published[kind].values()))
         block = ours.loc[list(published[kind])].to_numpy()

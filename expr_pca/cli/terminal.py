@@ -6,8 +6,6 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-import typer
-
 from expr_pca.messages import printable
 
 BAD_INPUT = 2
@@ -21,7 +19,7 @@ def allow_any_text() -> None:
 
 
 def tell(text: str, *, err: bool = False) -> None:
-    typer.echo(printable(text), err=err)
+    print(printable(text), file=sys.stderr if err else sys.stdout, flush=True)
 
 
 def tell_written(paths: Sequence[Path]) -> None:

@@ -143,7 +143,7 @@ def test_a_lazy_matrix_is_read_once_a_pass(storage, too_large):
 def test_what_a_large_matrix_cannot_give_is_refused(too_large):
     with pytest.raises(InputError, match="at most 20"):
         decompose(factors(100, 300), 99)
-    with pytest.raises(InputError, match="too large for solver='qr'"):
+    with pytest.raises(InputError, match="too large for the 'qr' solver"):
         decompose(factors(100, 300), 2, solver="qr")
 
 
