@@ -13,7 +13,7 @@ from expr_pca.checks.hidden import check as hidden
 from expr_pca.checks.samples import check as samples
 from expr_pca.checks.suspects import check as suspects
 from expr_pca.core.blocks import is_lazy
-from expr_pca.messages import InputError, log
+from expr_pca.messages import InputError, log, stage
 from expr_pca.study.unpacked import Study
 from expr_pca.workflow.correct import trial_correction
 from expr_pca.workflow.options import QcOptions
@@ -72,5 +72,6 @@ def attempt[T](study: Study, checks: Checks, title: str, run: Callable[[], T], *
 
 
 def announce(study: Study, title: str) -> None:
+    stage.info("%s", title)
     if is_lazy(study.adata.X):
         log.info("%s ...", title)
