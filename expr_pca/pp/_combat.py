@@ -8,10 +8,10 @@ from anndata import AnnData
 from expr_pca.core.correction import combat as model
 from expr_pca.core.correction.removal import has_residuals, lone_levels
 from expr_pca.core.covariate import Covariate
-from expr_pca.messages import InputError, StudyWarning, listing
+from expr_pca.messages import InputError, StudyWarning, listing, option
 from expr_pca.study import correcting
 from expr_pca.study.columns import Columns
-from expr_pca.study.matrix import expression, in_memory
+from expr_pca.study.matrix import expression
 
 
 def combat(
@@ -28,7 +28,8 @@ def combat(
     """Adjust each batch's mean and variance in log-scale values, by ComBat with parametric priors.
 
     Missing values stay missing. A gene that is constant within a batch is left as it is, and listed. The result is
-    for plots and clustering: to test genes, put the batch in the model of the uncorrected data.
+    for plots and clustering: to test genes, put the batch in the model of the uncorrected data. A lazy matrix gives a
+    lazy layer.
 
     Parameters
     ----------
@@ -52,9 +53,9 @@ def combat(
     Writes `layers[key_added]` and its origin, `var[key_added + "_unadjusted"]`, and the parameters that
     `apply_correction` needs in `varm[key_added + "_correction"]`.
     """
-    x = in_memory(expression(adata, layer), "ComBat")
+    x = expression(adata, layer)
     correcting.check_layers(adata, layer, key_added)
-    removal = correcting.removal_of(adata, correcting.one_batch(batch, "ComBat"), keep)
+    removal = correcting.removal_of_one(adata, batch, keep, "ComBat")
     (column,) = removal.remove
     position = None if reference is None else _position(column, str(reference).strip())
     if position is not None and not has_residuals(removal, position):
@@ -67,11 +68,17 @@ def combat(
         notes.append(
             f"Batch {listing(lone)} of {column.name!r} holds one sample and so has no variance. ComBat adjusted only "
             "the means, and left the variances of all batches unadjusted. To adjust them, leave such samples out "
-            "(exclude= / --exclude)."
+            f"({option('exclude')})."
         )
         warnings.warn(notes[-1], StudyWarning, stacklevel=2)
     mean_only = bool(mean_only or lone)
-    fitted = model.learn(x, removal, reference=position, mean_only=mean_only)
+    try:
+        fitted = model.learn(x, removal, reference=position, mean_only=mean_only)
+    except model.TooFewGenesError:
+        raise InputError(
+            "ComBat pools information over genes, and fewer than 2 genes have values that vary within every batch. "
+            f"Use the linear correction ({correcting.linear_method()})."
+        ) from None
     options = {"reference": None if reference is None else str(reference).strip(), "mean_only": mean_only}
     return correcting.store(
         adata,

@@ -8,7 +8,7 @@ from expr_pca.core.correction import combat_seq as model
 from expr_pca.core.correction.removal import lone_levels
 from expr_pca.core.types import Ints, Matrix
 from expr_pca.core.values import recognise
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError, for_reader, listing, option
 from expr_pca.study import correcting, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_anndata, in_memory, matrix
@@ -54,20 +54,23 @@ def combat_seq(
     counts = in_memory(matrix(adata, layer), "ComBat-seq")
     correcting.check_layers(adata, layer, key_added)
     rounded = _check_counts(adata, counts, layer)
-    removal = correcting.removal_of(adata, correcting.one_batch(batch, "ComBat-seq"), keep)
+    removal = correcting.removal_of_one(adata, batch, keep, "ComBat-seq")
     if lone := lone_levels(removal.remove[0]):
         raise InputError(
             f"ComBat-seq needs 2 samples in each batch, and {listing(lone)} of {removal.remove[0].name!r} holds one. "
-            "Leave such samples out (exclude= / --exclude), or use ep.pp.remove_batch_effect / --method linear."
+            f"Leave such samples out ({option('exclude')}), or use {correcting.linear_method()}."
         )
     counts = blocks.sliceable(counts)
     sizes = model.library_sizes(counts, removal)
     if (empty := sizes == 0).any():
         raise InputError(
             f"There are no reads for {listing(adata.obs_names[empty])} in any gene that all batches have seen. "
-            "Leave such samples out (exclude= / --exclude)."
+            f"Leave such samples out ({option('exclude')})."
         )
     adjusted, left = model.learn(counts, removal, sizes).apply(counts, removal.design, sizes)
+    notes = correcting.imbalance(removal)
+    if rounded:
+        notes.append("Estimated counts were rounded to whole numbers.")
     return correcting.store(
         adata,
         key_added,
@@ -75,7 +78,7 @@ def combat_seq(
         correcting.origin_of(adata, "combat-seq", removal, batch, layer, values="counts"),
         left,
         "with too few reads in some batch to estimate its effect",
-        notes=correcting.imbalance(removal) + ["Estimated counts were rounded to whole numbers."] * rounded,
+        notes=notes,
         copy=copy,
     )
 
@@ -89,16 +92,17 @@ def _check_counts(adata: AnnData, x: Matrix, layer: str | None) -> bool:
 
     invalid, fractional = blocks.per_sample(faults, x)
     declared = layer == slots.COUNTS or (layer is None and _read_as_counts(adata))
+    combat = for_reader(python="ep.pp.combat", terminal="--method combat")
     if fractional.sum() > invalid.sum() and not declared and recognise(x) != "counts":
         raise InputError(
             f"ComBat-seq needs counts, and {'the matrix' if layer is None else f'layer {layer!r}'} does not look like "
-            "them. For other values use ep.pp.combat / --method combat. If they are estimated counts, say so first: "
-            'ep.pp.normalize(adata, values="counts") / --values counts.'
+            f"them. For other values use {combat}. If they are estimated counts, say so first: "
+            + for_reader(python='ep.pp.normalize(adata, values="counts").', terminal="--values counts.")
         )
     if invalid.any():
         raise InputError(
             f"ComBat-seq needs counts, but some values in {listing(adata.obs_names[invalid > 0])} are negative, "
-            "missing or impossibly large. Remove those genes, or use ep.pp.combat / --method combat on log values."
+            f"missing or impossibly large. Remove those genes, or use {combat} on log values."
         )
     return bool(fractional.any())
 

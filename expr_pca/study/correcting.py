@@ -13,7 +13,7 @@ from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.typed_roles import TypedRoles, cross_table
 from expr_pca.core.types import Floats, Mask, Matrix
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, for_reader, listing, option
 from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import UNADJUSTED, Origin, describe, holding_numbers, mark, origin, set_origin
@@ -30,7 +30,7 @@ def check_layers(adata: AnnData, layer: str | None, key_added: str) -> None:
         raise InputError(
             f"{source} was already corrected, by {describe(made)}. A second correction would undo part of the first "
             "and overfit. Start from the uncorrected data and name all batch columns in one call: "
-            "ep.pp.remove_batch_effect(adata, [...], keep=...) / --batch A --batch B."
+            + for_reader(python="ep.pp.remove_batch_effect(adata, [...], keep=...).", terminal="--batch A --batch B.")
         )
     if not isinstance(key_added, str) or "/" in key_added or key_added in ("", "X", slots.COUNTS, layer):
         raise InputError(
@@ -44,9 +44,9 @@ def removal_of(adata: AnnData, batch: Columns, keep: Columns, covariates: Column
     batches, kept, others = (columns.names(names) for names in (batch, keep, covariates))
     named = batches + kept + others
     if not batches + others:
-        raise InputError("Name the column to remove (batch= / --batch).")
+        raise InputError(f"Name the column to remove ({option('batch')}).")
     if twice := [name for name in dict.fromkeys(named) if named.count(name) > 1]:
-        raise InputError(f"{listing(twice)} is named twice. A column is either removed or kept (keep= / --keep).")
+        raise InputError(f"{listing(twice)} is named twice. A column is either removed or kept ({option('keep')}).")
     remove = columns.covariates(adata, batches, factor=True) + columns.covariates(adata, others)
     for column in remove:
         if reason := columns.why_untestable(column):
@@ -64,14 +64,22 @@ def removal_of(adata: AnnData, batch: Columns, keep: Columns, covariates: Column
     return removal
 
 
-def one_batch(batch: Columns, method: str) -> str:
+def removal_of_one(adata: AnnData, batch: Columns, keep: Columns, method: str) -> Removal:
+    """The same for a method that takes a single batch factor."""
     names = columns.names(batch)
     if len(names) != 1:
         raise InputError(
             f"{method} takes one batch column, and got {listing(names) or 'none'}. Several are removed jointly by "
-            "ep.pp.remove_batch_effect / --method linear, or can be pasted into one column."
+            f"{linear_method()}, or can be pasted into one column."
         )
-    return names[0]
+    removal = removal_of(adata, names, keep)
+    if not removal.remove[0].is_factor:
+        raise InputError(f"{method} takes groups of samples, and {names[0]!r} is a quantity. Use {linear_method()}.")
+    return removal
+
+
+def linear_method() -> str:
+    return for_reader(python="ep.pp.remove_batch_effect", terminal="--method linear")
 
 
 def _confounding(removal: Removal) -> str:
@@ -84,7 +92,8 @@ def _confounding(removal: Removal) -> str:
         [
             f"The design is confounded: {kept_names} cannot be told apart from {removed_names}"
             f"{' taken together' if len(remove) > 1 else ''}, so no correction can remove one and keep the other. "
-            "Process some samples of each group together; ep.tl.audit_design / expr-pca qc says which.",
+            f"Process some samples of each group together; {for_reader(python='ep.tl.audit_design', terminal='qc')} "
+            "says which.",
             *tables,
         ]
     )
@@ -101,7 +110,7 @@ def imbalance(removal: Removal) -> list[str]:
     batches = tuple(column for column in removal.remove if column.is_factor)
     return [
         f"{audit.phenotype.name!r} is nearly confounded with batch (variance inflation {audit.inflation.max():.1f}), "
-        "so its groups will look further apart in the corrected data than they are (see ep.tl.audit_correction)."
+        "so its groups will look further apart in the corrected data than they are."
         for audit in compare(TypedRoles(phenotypes=varying, batches=batches))
         if audit.is_strained
     ]
@@ -110,7 +119,8 @@ def imbalance(removal: Removal) -> list[str]:
 def origin_of(
     adata: AnnData, method: str, removal: Removal, batch: Columns, source: str | None, **options: Any
 ) -> Origin:
-    batches = columns.names(batch)
+    factors = {column.name for column in removal.remove if column.is_factor}
+    batches = [name for name in columns.names(batch) if name in factors]
     return {
         "method": method,
         "batch": batches,

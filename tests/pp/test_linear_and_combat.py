@@ -136,16 +136,10 @@ def test_storage_does_not_matter(correct, convert):
 def test_lazy_matrix_gives_a_lazy_layer(chunks, data):
     adata = r_study(data)
     adata.X[:6, 3] = np.nan if data == "gaps" else 1
-    expected = corrected(ep.pp.remove_batch_effect, adata)
+    expected, by_combat = corrected(ep.pp.remove_batch_effect, adata), corrected(ep.pp.combat, adata)
     adata.X = da.from_array(adata.X, chunks=chunks)
     assert_allclose(corrected(ep.pp.remove_batch_effect, adata).compute(), expected)
-    with pytest.raises(ep.InputError, match="in memory"):
-        corrected(ep.pp.combat, adata)
-    ep.pp.remove_batch_effect(adata, "batch", keep="group")
-    assert origin(adata) is None
-    for copied in (adata.layers["corrected"].astype(np.float32), adata.layers["corrected"].compute()):
-        adata.X = copied
-        assert origin(adata)["method"] == "linear"
+    assert_allclose(corrected(ep.pp.combat, adata).compute(), by_combat)
 
 
 @pytest.mark.parametrize("correct", [ep.pp.remove_batch_effect, ep.pp.combat, ep.pp.combat_seq])

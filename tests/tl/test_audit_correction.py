@@ -50,7 +50,7 @@ def test_an_unbalanced_study_invents_separation():
 
 def test_an_unprotected_phenotype_is_seen_to_shrink():
     adata = simulate([(16, 4), (4, 16)])
-    assert list(severities(audited(adata, keep=None))) == ["batch_left"]
+    assert severities(audited(adata, keep=None))["other_column"] == "warning"
     audit = audited(adata, keep=None, phenotype="group")
     assert audit.phenotype.loc["group", "slope"] == pytest.approx(1 - 0.6**2)
     assert severities(audit)["phenotype"] == "warning"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from expr_pca.core.batch.anova import Anova, Term
-from expr_pca.core.correction import combat, combat_seq, linear_correction
+from expr_pca.core.correction import combat, combat_seq, linear_correction, ruv
 from expr_pca.core.correction.removal import Removal, has_residuals
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.fit import least_squares
@@ -18,6 +18,23 @@ from expr_pca.core.types import Floats, Ints, Mask, Matrix
 _FOLDS = 3
 _ALPHA = 0.05
 _COMPONENTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class RuvInputs:
+    k: int
+    controls: Ints | None
+    #: Each sample's set of replicates, if there are any.
+    sets: Ints | None
+    #: Whether the sets are only the phenotype's groups, and so are shuffled with it.
+    are_groups: bool = False
+
+    def bridges(self, n_samples: int) -> Mask:
+        """The replicates, if they are a minority that is there for the correction to learn from."""
+        if self.sets is None:
+            return np.zeros(n_samples, dtype=bool)
+        replicated = np.bincount(self.sets)[self.sets] > 1
+        return replicated & (replicated.mean() <= 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +51,7 @@ class Refit:
     mean_only: bool = False
     #: Library sizes, for counts.
     sizes: Floats | None = None
+    ruv: RuvInputs | None = None
 
     def logged(self, x: Floats, samples: Mask | slice = slice(None)) -> Floats:
         return x if self.sizes is None else log_cpm(x, self.sizes[samples] * tmm(x, self.sizes[samples]))
@@ -58,8 +76,16 @@ class Refit:
                 pooled = model.dispersion.mean(axis=1, keepdims=True)
                 model = replace(model, dispersion=np.broadcast_to(pooled, model.dispersion.shape))
             return self.logged(model.apply(unseen, rows, self.sizes[test])[0], test)
+        if self.ruv:
+            sets = None if self.ruv.sets is None else self.ruv.sets[train]
+            found = ruv.learn(seen, self.ruv.k, self.ruv.controls, sets)
+            effects = found.effects(seen, found.factors(seen), part.protected)
+            return linear_correction.apply(unseen, found.factors(unseen), effects)
         if self.method == "combat":
-            fitted = combat.learn(seen, part, reference=self.reference, mean_only=self.mean_only)
+            try:
+                fitted = combat.learn(seen, part, reference=self.reference, mean_only=self.mean_only)
+            except combat.TooFewGenesError:
+                return unseen
             return fitted.apply(unseen, unwanted, protected)
         return linear_correction.apply(unseen, unwanted, linear_correction.learn(seen, part))
 
@@ -72,7 +98,7 @@ def terms(x: Floats, tested: Sequence[Covariate], others: Sequence[Covariate] = 
 
 
 def held_out(trial: Refit, repeats: int, rng: np.random.Generator) -> Floats:
-    """Removed columns × 2: each one's share of the variance in held-out samples, before and after correction.
+    """The model's columns × 2: each one's share of the variance in held-out samples, before and after correction.
 
     Batches are compared within one held-out set at a time. Pooled over folds, their errors would cancel.
     Both shares are of the uncorrected variance; they are NaN if the study is too small to split.
@@ -80,23 +106,22 @@ def held_out(trial: Refit, repeats: int, rng: np.random.Generator) -> Floats:
     model, everyone = trial.model, np.ones(len(trial.x), dtype=bool)
     before = trial.logged(trial.x)
     # A held-out set is too small to say what chance gives, so each gene's error variance comes from all samples.
-    noise = [
-        terms(x, model.remove, model.keep)[0].error_variance for x in (before, trial.corrected(everyone, everyone))
-    ]
-    excess, total = np.zeros((len(model.remove), 2)), np.zeros((len(model.remove), 1))
-    for test in _splits(model, repeats, 1 if trial.method == "linear" else 2, rng):
+    noise = [terms(x, model.columns)[0].error_variance for x in (before, trial.corrected(everyone, everyone))]
+    excess, total = np.zeros((len(model.columns), 2)), np.zeros((len(model.columns), 1))
+    for test in _splits(trial, repeats, rng):
         if not trial.can_learn(model.take(~test)):
             continue
         part = model.take(test)
-        raw, left = (terms(x, part.remove, part.keep) for x in (before[test], trial.corrected(~test, test)))
+        raw, left = (terms(x, part.columns) for x in (before[test], trial.corrected(~test, test)))
         for i, pair in enumerate(zip(raw, left, strict=True)):
             excess[i] += [np.nansum(term.ss - term.df * variance) for term, variance in zip(pair, noise, strict=True)]
             total[i] += raw[i].total[(raw[i].df > 0) & ~np.isnan(noise[0])].sum()
     return np.maximum(excess, 0) / np.where(total > 0, total, np.nan)
 
 
-def _splits(model: Removal, repeats: int, least: int, rng: np.random.Generator) -> Iterator[Mask]:
+def _splits(trial: Refit, repeats: int, rng: np.random.Generator) -> Iterator[Mask]:
     """Thirds of the samples, spread over batches and groups, that leave enough of each level to learn from."""
+    model, least = trial.model, 2 if trial.method in ("combat", "combat-seq") else 1
     needs = [(column.values, least) for column in model.remove if column.is_factor]
     needs += [(column.values, 1) for column in model.keep if column.is_factor]
     n = model.n_samples
@@ -105,8 +130,12 @@ def _splits(model: Removal, repeats: int, least: int, rng: np.random.Generator) 
         keys = [rng.permutation(n)[codes] for codes, _ in reversed(needs)]
         fold = np.argsort(np.lexsort([rng.random(n), *keys])) % _FOLDS
         for test in fold == np.arange(_FOLDS)[:, None]:
+            if trial.ruv:
+                test &= ~trial.ruv.bridges(n)
             for codes, needed in needs:
                 test &= np.bincount(codes, ~test)[codes] >= needed
+            if trial.ruv and trial.ruv.sets is not None and ruv.replicate_df(trial.ruv.sets[~test]) == 0:
+                continue
             rest = model.take(~test)
             if test.sum() > 1 and rest.basis.rank == model.basis.rank and rest.residual_df > 0:
                 yield test
@@ -126,7 +155,10 @@ def shuffled(trial: Refit, repeats: int, rng: np.random.Generator) -> Floats:
         model = replace(trial.model, keep=tuple(column.take(order) for column in trial.model.keep))
         if model.is_confounded or not trial.can_learn(model):
             continue
-        after = replace(trial, model=model).corrected(everyone, everyone)
+        refit = replace(trial, model=model)
+        if trial.ruv and trial.ruv.sets is not None and trial.ruv.are_groups:
+            refit = replace(refit, ruv=replace(trial.ruv, sets=trial.ruv.sets[order]))
+        after = refit.corrected(everyone, everyone)
         pairs = zip(terms(before, model.keep, model.remove), terms(after, model.keep), strict=True)
         results.append([[_separation(term) for term in pair] for pair in pairs])
     return np.mean(results, axis=0) if results else np.full((len(trial.model.keep), 2, 2), np.nan)

@@ -9,13 +9,16 @@ import numpy as np
 from expr_pca.core import blocks
 from expr_pca.core.correction.removal import JointFit, Removal, fit_jointly, tile_product
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
-from expr_pca.messages import InputError
 
 #: The relative change at which the posterior iteration stops; with this one the results are sva's to rounding.
 _TOLERANCE = 1e-4
 _MAX_STEPS = 500
 #: A standardised variance below this is rounding error.
 _NO_VARIANCE = 1e-12
+
+
+class TooFewGenesError(ValueError):
+    """Under two genes vary within every batch, so there are no priors to fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +65,14 @@ class Combat:
 
 
 def learn(x: Matrix, removal: Removal, *, reference: int | None = None, mean_only: bool = False) -> Combat:
-    """Estimate the adjustment for one batch factor, of a matrix in memory.
+    """Estimate the adjustment for one batch factor.
 
     A gene is left out if it is constant within a batch, has no residual variance, or is confounded by missing values.
     """
     joint = fit_jointly(x, removal)
     codes = removal.remove[0].values
     members = [np.flatnonzero(codes == batch) for batch in range(removal.unwanted.shape[1])]
-    rss, n, flat = blocks.per_gene(partial(_batch_sums, joint, removal.unwanted, members), x)
+    rss, n, flat = blocks.per_gene(partial(_batch_sums, joint, removal.unwanted, members), x, whole=True)
     rss, n, means = rss.T, n.T, joint.unwanted.T  # batches × genes
 
     # The batches are moved to the reference, or else to their mean and pooled variance.
@@ -88,10 +91,7 @@ def learn(x: Matrix, removal: Removal, *, reference: int | None = None, mean_onl
     for batch in range(len(members)):
         genes = usable & (n[batch] > 0)
         if np.count_nonzero(genes) < 2:
-            raise InputError(
-                "ComBat pools information over genes, and fewer than 2 genes have values that vary within every "
-                "batch. Use the linear correction (ep.pp.remove_batch_effect / --method linear)."
-            )
+            raise TooFewGenesError
         if batch == reference:
             shift[batch, genes] = 0
             continue
