@@ -1,39 +1,26 @@
 """Bring any kind of expression values to a log scale."""
 
-import math
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.blocks import Tile, per_gene, take_genes, transform
-from expr_pca.core.normalize import expressed, log_cpm, quantile_normalize, sample_totals, tmm
-from expr_pca.core.normalize.counts import samples_needed
-from expr_pca.core.normalize.unlogged import DETECTED, detected, intensity_floor
-from expr_pca.core.types import Mask, Matrix
-from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.core.blocks import per_sample, transform
+from expr_pca.core.normalize import quantile_normalize
+from expr_pca.core.normalize.origins import bases_per_read, logged_counts
+from expr_pca.core.types import Matrix
+from expr_pca.core.values import plainly_unlogged
+from expr_pca.messages import InputError
+from expr_pca.pp._kind_of_values import AS_GIVEN, CHOICES, kind_of_values
+from expr_pca.pp._log_scale import Logged, at_one_level, from_abundances, from_counts, from_intensities, from_logs
 from expr_pca.study import columns, filtering, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import origin, set_origin
 from expr_pca.study.matrix import check_orientation, matrix
+from expr_pca.study.units import Unit
 
-Values = Literal["auto", "counts", "linear", "log"]
-_CHOICES = 'values="counts", "linear" or "log" (--values)'
-
-
-@dataclass(frozen=True)
-class _Logged:
-    """What normalising gives, worked out before the AnnData is touched."""
-
-    x: Matrix
-    note: str
-    record: dict[str, Any] = field(default_factory=dict)
-    keep: Mask | None = None
-    counts: Matrix = None
-    library: pd.DataFrame | None = None
+Values = Literal["auto", "counts", "linear", "log", "log2"]
 
 
 def normalize(
@@ -42,26 +29,32 @@ def normalize(
     values: Values = "auto",
     group: Columns = None,
     design: str | None = None,
+    rescale: bool | None = None,
     quantile: bool = False,
     missing_as_zero: bool = False,
     layer: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Put `X` on a log2 scale, and say what its values were taken for.
+    """Put `X` on a log scale and its samples on one scale, and say what its values were taken for.
 
-    Counts get edgeR's filterByExpr, TMM and log-CPM. TPM and FPKM lose their unexpressed genes and become
-    log2(x + 1). Array intensities are floored if any is zero or negative, then logged. Log values stay as they are.
+    Counts get edgeR's filterByExpr, TMM and log2-CPM; so do logged counts and coverage sums, once they are counts
+    again. TPM, FPKM and CPM lose their unexpressed genes, and get TMM and log2(x + 1). Array intensities are floored
+    if any is zero or negative, then logged. Log values stay as they are, unless they were never normalised.
 
     Parameters
     ----------
     values
-        What the matrix holds. "auto" recognises it, and stops to ask where it cannot be told.
+        What the matrix holds. "auto" recognises it, and stops to ask where it cannot be told. "log" means "as it is",
+        and "log2" also declares the base, for the labels.
     group
         The phenotype column(s). A gene is kept if it is expressed in as many samples as the smallest group has; several
         columns are crossed. With neither this nor `design`, that is 3 samples or 5% of them, whichever is more.
     design
         The formula that will be fitted. Alone, it sets the group size as in edgeR's ``filterByExpr(y, design)``.
         Beside `group`, its other terms cannot lower that size below 2 samples or 5% of them.
+    rescale
+        Put the samples on one scale. By default that is done for counts and abundances, and for intensities and log
+        values whose samples plainly differ in level. False keeps a real global shift, as spike-ins measure it.
     quantile
         Also give every sample the same distribution.
     missing_as_zero
@@ -78,135 +71,80 @@ def normalize(
     """
     x = matrix(adata, layer)
     check_orientation(adata)
+    if values not in ("auto", "counts", "linear", *AS_GIVEN):
+        raise InputError(f"{values!r} is not a kind of values. Give {CHOICES}.")
+    if not isinstance(rescale, bool | None):
+        raise InputError(f"rescale must be True, False or None, not {rescale!r}.")
     before = slots.record(adata, "normalize") if layer is None else None
-    if before and not before.get("as_given") and not plainly_unlogged(x):
-        done = _Logged(x, "The values are already normalised, and were not logged again.", before)
+    if before and (values == "auto" or not before.get("as_given")) and not plainly_unlogged(x):
+        done = Logged(x, "The values are already normalised, and were not logged again.", before)
+        if values == "log2":
+            done = replace(done, record={**before, "unit": str(Unit.LOG2)})
+        if rescale and not before.get("tmm"):
+            done = at_one_level(adata, done, rescale)
     else:
-        done = _to_log_scale(adata, x, _kind(adata, x, values, layer), group, design, missing_as_zero)
-        done.record["as_given"] = values == "log"
+        done = _to_log_scale(adata, x, values, layer, group, design, rescale, quantile, missing_as_zero)
+        done.record["as_given"] = values in AS_GIVEN
     if quantile:
-        note = f"{done.note} Then quantile-normalised."
-        done = replace(done, x=quantile_normalize(done.x), note=note, record={**done.record, "quantile": True})
+        done = done.then(quantile_normalize(done.x), "Then quantile-normalised.", quantile=True)
     target = adata.copy() if copy else adata
     _store(target, done, layer, unchanged=done.x is x and layer is None)
     return target if copy else None
 
 
-def _kind(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
-    if values == "auto":
-        made = origin(adata, layer) or (slots.record(adata, "read") if layer is None else None) or {}
-        # What a file's format or a correction says counts only while the numbers still bear it out.
-        known = made.get("values")
-        if known == "counts" and recognise(x) != "log":
-            return "counts"
-        if known == "log" and not plainly_unlogged(x):
-            return "log"
-    if values in ("counts", "log"):
-        return "counts" if values == "counts" else "log"
-    if values == "linear":
-        return linear_kind(excerpt(x))
-    if values != "auto":
-        raise InputError(f"{values!r} is not a kind of values. Give {_CHOICES}.")
-    if kind := recognise(x):
-        return kind
-    low, middle, high = np.nanquantile(excerpt(x), [0, 0.5, 1])
-    raise InputError(
-        f"The values (from {low:.4g} to {high:.4g}, median {middle:.4g}) are not clearly counts, unlogged or on a "
-        f"log scale, and the results depend on it. Say which with {_CHOICES}."
-    )
-
-
 def _to_log_scale(
-    adata: AnnData, x: Matrix, kind: Kind, group: Columns, design: str | None, missing_as_zero: bool
-) -> _Logged:
+    adata: AnnData,
+    x: Matrix,
+    values: str,
+    layer: str | None,
+    group: Columns,
+    design: str | None,
+    rescale: bool | None,
+    quantile: bool,
+    missing_as_zero: bool,
+) -> Logged:
+    kind = kind_of_values(adata, x, values, layer)
     groups = columns.covariates(adata, group, complete=False)
-    if kind == "counts":
-        return _from_counts(adata, x, filtering.group_size(adata, groups, design), missing_as_zero)
+    is_judged = values == "auto" and origin(adata, layer) is None  # a correction was made on normalised values
+    recovered = _recovered_counts(x, kind, rescale) if is_judged else None
+    if kind == "counts" or recovered:
+        counts = recovered.x if recovered else x
+        done = from_counts(adata, counts, filtering.group_size(adata, groups, design), missing_as_zero, rescale)
+        if not recovered:
+            return done
+        return replace(done, note=f"{recovered.note} {done.note}", record={**done.record, **recovered.record})
+    if rescale is None and (quantile or (kind == "log" and not is_judged)):
+        rescale = False
     if kind == "abundance":
-        return _from_abundances(x, filtering.group_size(adata, groups, design))
-    if kind == "intensity":
-        return _from_intensities(x)
-    return _Logged(x, "The values are taken to be on a log scale, and are used as they are.", {"values": "log"})
+        return from_abundances(adata, x, filtering.group_size(adata, groups, design), rescale)
+    if kind == "log":
+        done = at_one_level(adata, from_logs(x, Unit.LOG2 if values == "log2" else None), rescale)
+        return done.then(x, "They are used as they are.") if done.x is x else done
+    return from_intensities(adata, x, True if kind == "uneven" and rescale is None else rescale)
 
 
-def _in_samples(group_size: float) -> str:
-    return f"in at least {counted(math.ceil(samples_needed(group_size)), 'sample')}"
-
-
-def _from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: bool) -> _Logged:
-    if missing_as_zero:
-        x = transform(lambda tile: np.where(np.isnan(tile.values), 0, tile.values), x)
-    sizes, negatives = sample_totals(x)
-    if negatives.any():
-        raise InputError(
-            f"Counts cannot be negative, but some are in {listing(adata.obs_names[negatives > 0])}. "
-            f"Say what the values are with {_CHOICES}."
+def _recovered_counts(x: Matrix, kind: str, rescale: bool | None) -> Logged | None:
+    """The counts of reads behind coverage sums, or behind logs that were taken with no normalisation."""
+    if kind == "counts" and (length := bases_per_read(x)):
+        note = (
+            f"The values look like sums of base coverage, as recount3 gives, at about {length:.0f} bases a read. They "
+            'were divided by that to give reads; values="counts" takes them as they are.'
         )
-    if not np.isfinite(sizes).all():
-        raise InputError(
-            f"Some counts are missing or infinite in {listing(adata.obs_names[~np.isfinite(sizes)])}. If a missing "
-            "count means no reads, give missing_as_zero=True (--missing-as-zero); if not, remove those genes."
+        reads = transform(lambda tile: np.rint(tile.values / length), x)
+        return Logged(reads, note, {"bases_per_read": length})
+    if kind == "log" and rescale is not False and (logged := logged_counts(x)):
+        if per_sample(lambda tile: np.count_nonzero(~np.isfinite(tile.values), axis=1), x).any():
+            return None
+        formula = f"{logged.unit}(count + {logged.pseudocount:.2g})"
+        note = (
+            f"The values are {formula}, never normalised for depth. The log was undone, to put the samples on one "
+            'scale; values="log" takes them as they are.'
         )
-    _check_reads(adata, sizes, "no reads")
-    keep = expressed(x, sizes, group_size)
-    counts = _kept(x, keep, "about 10 reads")
-    if counts is not x:
-        sizes, _ = sample_totals(counts)
-        _check_reads(adata, sizes, "no reads in any expressed gene")
-    factors = tmm(counts, sizes)
-    note = (
-        f"The values are taken for counts{' (0 where missing)' if missing_as_zero else ''}: kept {keep.sum():,} of "
-        f"{counted(len(keep), 'gene')} (expressed {_in_samples(group_size)}), then TMM and log2-CPM."
-    )
-    record = {"values": "counts", "genes_before": len(keep), "group_size": group_size}
-    library = pd.DataFrame({"size": sizes, "norm_factor": factors}, index=adata.obs_names)
-    return _Logged(log_cpm(counts, sizes * factors), note, record, keep, counts, library)
+        return Logged(logged.counts(x), note, {"logged_as": formula})
+    return None
 
 
-def _check_reads(adata: AnnData, sizes: np.ndarray, problem: str) -> None:
-    if (empty := sizes == 0).any():
-        raise InputError(
-            f"There are {problem} for {listing(adata.obs_names[empty])}. Leave such samples out (exclude= / --exclude)."
-        )
-
-
-def _from_abundances(x: Matrix, group_size: float) -> _Logged:
-    keep = detected(x, group_size)
-    note = (
-        f"The values are taken for unlogged abundances (TPM, FPKM): kept {keep.sum():,} of "
-        f"{counted(len(keep), 'gene')} (above {DETECTED} {_in_samples(group_size)}), then log2(x + 1)."
-    )
-    record = {"values": "linear", "kind": "abundance", "genes_before": len(keep), "group_size": group_size}
-    logged = transform(lambda tile: np.log2(np.maximum(tile.values, 0) + 1), _kept(x, keep, f"over {DETECTED}"))
-    return _Logged(logged, note, record, keep)
-
-
-def _from_intensities(x: Matrix) -> _Logged:
-    floor = intensity_floor(x)
-    note = "The values are taken for unlogged intensities: log2."
-    if floor:
-
-        def n_below(tile: Tile) -> np.ndarray:
-            return np.count_nonzero(tile.values < floor, axis=0)
-
-        raised = int(per_gene(n_below, x).sum())
-        note += (
-            f" Some are zero or negative, so those under {floor:.3g} were first raised to it "
-            f"({counted(raised, 'value')}, {raised / (x.shape[0] * x.shape[1]):.1%})."
-        )
-    logged = transform(lambda tile: np.log2(np.maximum(tile.values, floor)), x)
-    return _Logged(logged, note, {"values": "linear", "kind": "intensity", "floor": floor})
-
-
-def _kept(x: Matrix, keep: Mask, enough: str) -> Matrix:
-    if not keep.any():
-        raise InputError(
-            f"No gene has {enough} in enough samples to be analysed. If it is not that kind of data, give {_CHOICES}."
-        )
-    return x if keep.all() else take_genes(x, np.flatnonzero(keep))
-
-
-def _store(adata: AnnData, done: _Logged, layer: str | None, *, unchanged: bool) -> None:
+def _store(adata: AnnData, done: Logged, layer: str | None, *, unchanged: bool) -> None:
     made = origin(adata, layer)
     if adata.is_view:
         adata._init_as_actual(adata.copy())

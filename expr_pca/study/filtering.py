@@ -45,7 +45,7 @@ def _size_for_groups(groups: Sequence[Covariate], design: Floats) -> float:
     others = np.hstack([design, *(column.columns() for column in groups if not column.is_factor)])[known]
     if others.size == 0 or smallest <= least_nuisance_size(n):
         return smallest
-    whole = np.hstack([indicators(cells, cells.max() + 1), others])
+    whole = np.hstack([indicators(cells, int(cells.max()) + 1), others])
     return max(design_group_size(whole), least_nuisance_size(n))
 
 

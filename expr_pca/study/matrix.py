@@ -37,8 +37,9 @@ def matrix(adata: AnnData, layer: str | None = None) -> Matrix:
 def expression(adata: AnnData, layer: str | None = None) -> Matrix:
     """X or a layer, refused if it is plainly not on a log scale."""
     x = matrix(adata, layer)
-    vouched_for = (slots.record(adata, "normalize") or {}).get("as_given") and layer != slots.COUNTS
-    if not vouched_for and (kind := plainly_unlogged(x)):
+    normalised = slots.record(adata, "normalize") or {}
+    vouched_for = normalised.get("as_given") and layer != slots.COUNTS
+    if not vouched_for and (kind := plainly_unlogged(x, however_small=not normalised)):
         source, call = ("The matrix", "adata") if layer is None else (f"Layer {layer!r}", f"adata, layer={layer!r}")
         raise InputError(
             f"{source} holds {kind}, and this step needs log-scale values. Run ep.pp.normalize({call}) first; "

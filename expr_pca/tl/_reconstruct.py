@@ -48,7 +48,7 @@ def reconstruct(adata: AnnData, n_comps: int, *, layer: str | None = None) -> Re
 
     It uses the stored PCA if that is of the same matrix, and computes one otherwise. Missing values are filled in,
     and genes outside the PCA become their mean. Nothing is written; to keep the result,
-    ``adata.layers["denoised"] = result.values``. It is for looking at: tests on it find far too much.
+    ``adata.layers["denoised"] = result.values``. It is for looking at: it has no noise, so gene models refuse it.
     """
     x = matrix(adata, layer)
     n, n_genes = x.shape

@@ -102,12 +102,14 @@ def test_quantile_equalises_distributions_and_keeps_ranks(seed, n, genes):
         *[(kind, "abundances") for kind in ("tpm", "fpkm", "mostly silent fpkm")],
         *[(kind, "intensities") for kind in ("intensity", "subtracted", "floored", "fpkm + 1")],
         ("filtered fpkm", "unlogged"),
-        *[(kind, "on a log scale") for kind in ("log", "log-ratio", "log-tpm", "beta")],
+        *[(kind, "on a log scale") for kind in ("log", "log-ratio", "log-tpm")],
+        *[(kind, "not on one scale") for kind in ("uneven", "filtered estimates")],
+        ("beta", "proportions"),
     ],
 )
 def test_recognises_and_says_so(kind, said):
     adata = AnnData(simulated(kind))
-    if "log scale" not in said:
+    if said not in ("on a log scale", "proportions"):
         with pytest.raises(ep.InputError, match="normalize"):
             expression(adata)
     ep.pp.normalize(adata)
@@ -115,7 +117,7 @@ def test_recognises_and_says_so(kind, said):
     assert np.isfinite(expression(adata)).all()
 
 
-@pytest.mark.parametrize("kind", ["ratio", "symmetric", "uneven", "filtered estimates", "proportions", "coded gaps"])
+@pytest.mark.parametrize("kind", ["ratio", "symmetric", "proportions", "coded gaps"])
 def test_asks_when_it_cannot_tell(kind):
     with pytest.raises(ep.InputError, match="values="):
         ep.pp.normalize(AnnData(simulated(kind)))
@@ -127,7 +129,7 @@ def test_unlogged_values():
         np.testing.assert_allclose(adata.X, np.log2(simulated(kind)))
     tpm = simulated("tpm")
     tpm[:, 0] = 0
-    adata = ep.pp.normalize(AnnData(tpm), copy=True)
+    adata = ep.pp.normalize(AnnData(tpm), rescale=False, copy=True)
     assert "0" not in adata.var_names
     np.testing.assert_allclose(adata.X, np.log2(tpm[:, adata.var_names.astype(int)] + 1))
 

@@ -1,0 +1,88 @@
+"""Find samples whose values are on another scale than the rest, as when two studies are pasted together."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from expr_pca.core.blocks import Tile, per_sample, take_genes
+from expr_pca.core.normalize.levels import is_panel, row_quantiles
+from expr_pca.core.types import Floats, Mask, Matrix
+from expr_pca.core.values import LOG_CEILING
+
+_GENES = 500
+#: Two log scales: the highest values are this many times apart, and the ranges this many. log2 over log10 is 3.3.
+_HEIGHT_GAP, _RANGE_GAP = 2.0, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Each sample's distribution, from some of the genes."""
+
+    #: The 10% and 90% quantiles, and the maximum.
+    low: Floats
+    high: Floats
+    top: Floats
+    #: The median and the 90% quantile of the positive values.
+    positive_middle: Floats
+    positive_high: Floats
+    #: The shares of the values that are positive and negative, and of the positive ones that are about whole.
+    positive: Floats
+    negative: Floats
+    whole: Floats
+
+    @classmethod
+    def of(cls, x: Matrix) -> Self:
+        def kernel(tile: Tile) -> tuple[Floats, ...]:
+            values = tile.values
+            positives = np.where((values > 0) & np.isfinite(values), values, np.nan)
+            n_positive = np.count_nonzero(values > 0, axis=1)
+            n_whole = np.count_nonzero(np.abs(positives - np.rint(positives)) < 0.05, axis=1)
+            return (
+                *row_quantiles(values, [0.1, 0.9, 1]).T,
+                *row_quantiles(positives, [0.5, 0.9]).T,
+                n_positive / values.shape[1],
+                np.mean(values < 0, axis=1),
+                n_whole / np.maximum(n_positive, 1),
+            )
+
+        some = take_genes(x, np.arange(0, x.shape[1], max(x.shape[1] // _GENES, 1)))
+        return cls(*per_sample(kernel, some, whole=True))
+
+
+def logged_among_unlogged(shapes: Shapes) -> Mask | None:
+    """The samples that are on a log scale, if the others are not.
+
+    A small library has small values too, but they are whole, fewer genes have any, and their tail is as long.
+    """
+    unlogged = shapes.top > LOG_CEILING
+    if not unlogged.any():
+        return None
+    tail = shapes.positive_high / shapes.positive_middle
+    has_short_tail = 1.5 * tail < np.median(tail[unlogged])
+    is_signed = (shapes.negative > 0.1) & (np.median(shapes.negative[unlogged]) == 0)
+    sees_as_many = shapes.positive + shapes.negative > 0.5 * np.median(shapes.positive[unlogged])
+    is_small = ~unlogged & (3 * shapes.positive_high < np.median(shapes.positive_high[unlogged]))
+    logged = is_small & (has_short_tail | is_signed) & sees_as_many & (shapes.whole < 0.5)
+    if not logged.any():
+        return None
+    return is_small if logged.sum() > is_small.sum() / 2 else logged
+
+
+def on_smaller_log_scale(x: Matrix, shapes: Shapes) -> Mask | None:
+    """The samples of a much narrower scale (log10, z-scores, log-ratios), if the others hold log expression levels.
+
+    One such sample is a failed one, and is left to the sample checks.
+    """
+    usable = shapes.high > 0
+    heights = np.sort(shapes.high[usable])
+    if is_panel(x) or len(heights) < 4:
+        return None
+    gaps = heights[2:-1] / heights[1:-2]
+    if gaps.max() < _HEIGHT_GAP:
+        return None
+    larger = shapes.high >= heights[2 + gaps.argmax()]
+    smaller = usable & ~larger
+    ranges = shapes.high - shapes.low
+    are_levels = np.median(shapes.negative[larger]) < 0.25  # log-ratios differ in range with the treatment
+    return smaller if are_levels and np.median(ranges[larger]) > _RANGE_GAP * np.median(ranges[smaller]) else None

@@ -1,0 +1,69 @@
+"""Settle what a matrix holds: from what the user says, what its file says, and the values."""
+
+import numpy as np
+from anndata import AnnData
+
+from expr_pca.core.normalize.mixed import Shapes, logged_among_unlogged, on_smaller_log_scale
+from expr_pca.core.normalize.origins import logged_counts
+from expr_pca.core.types import Mask, Matrix
+from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
+from expr_pca.messages import InputError, counted, listing
+from expr_pca.study import slots
+from expr_pca.study.corrected import origin
+
+CHOICES = 'values="counts", "linear" or "log" (--values)'
+#: The values that mean "as they are".
+AS_GIVEN = ("log", "log2")
+#: The probe ids of Affymetrix, Illumina and Agilent arrays.
+_PROBE = r".+_at|ILMN_\d+|A_\d+_P\d+"
+
+
+def kind_of_values(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
+    """Stops where the kind cannot be told, or is not the same for all samples."""
+    if values in AS_GIVEN:
+        return "log"
+    shapes = Shapes.of(x)
+    if (logged := logged_among_unlogged(shapes)) is not None:
+        raise _two_scales(adata, logged, "on a log scale", "unlogged", shapes)
+    if values == "counts":
+        return "counts"
+    if values == "linear":
+        return linear_kind(excerpt(x))
+    kind = _recognised(adata, x, layer)
+    if kind == "log" and (smaller := on_smaller_log_scale(x, shapes)) is not None and not logged_counts(x):
+        raise _two_scales(adata, smaller, "on a much narrower scale (another log, z-scores or ratios)", "not", shapes)
+    return kind
+
+
+def _recognised(adata: AnnData, x: Matrix, layer: str | None) -> Kind:
+    made = origin(adata, layer) or (slots.record(adata, "read") if layer is None else None) or {}
+    # What a file's format or a correction says counts only while the numbers still bear it out.
+    if made.get("values") == "log" and not plainly_unlogged(x):
+        return "log"
+    kind = recognise(x)
+    if made.get("values") == "counts" and kind != "log":
+        return "counts"
+    if kind == "counts" and adata.var_names[:200].astype(str).str.fullmatch(_PROBE).mean() > 0.5:
+        return "intensity"
+    if kind is None:
+        low, middle, high = np.nanquantile(excerpt(x), [0, 0.5, 1])
+        raise InputError(
+            f"The values (from {low:.4g} to {high:.4g}, median {middle:.4g}) are not clearly counts, unlogged or on a "
+            f"log scale, and the results depend on it. Say which with {CHOICES}."
+        )
+    return kind
+
+
+def _two_scales(adata: AnnData, first: Mask, first_scale: str, other_scale: str, shapes: Shapes) -> InputError:
+    def described(samples: Mask, scale: str) -> str:
+        verb = "is" if samples.sum() == 1 else "are"
+        return (
+            f"{counted(int(samples.sum()), 'sample')} {verb} {scale}, with values up to about "
+            f"{np.nanmedian(shapes.top[samples]):,.1f}: {listing(adata.obs_names[samples])}"
+        )
+
+    return InputError(
+        f"The samples are on two different scales. {described(first, first_scale)}. {described(~first, other_scale)}. "
+        "Put each set in a file of its own and join them with ep.merge / expr-pca merge, which normalises each, or "
+        "leave one set out (exclude= / --exclude)."
+    )
