@@ -91,16 +91,18 @@ def _by_qr(matrix: Centred, k: int) -> Solution:
 def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = False) -> Solution:
     side = _krylov_side(matrix, k)
     estimates = krylov.lanczos(partial(matrix.gram_times, side), matrix.length(side), k, _rough(matrix, side))
-    previous = np.inf
+    previous = np.full(k, np.inf)
     for done, ritz in enumerate(estimates, start=1):
         excess = ritz.residual / np.maximum(0.9 * TOLERANCE * ritz.values, 10 * matrix.rounding)
         if blocks.is_lazy(matrix.x) or not fits_gram(matrix):
             log.info("PCA: pass %d of at most %d; %d of %d components converged", done, max_passes, sum(excess <= 1), k)
         worst = excess.max()
-        hopeless = give_up and done >= 4 and np.log(worst) > max_passes * np.log(previous / worst)
+        hopeless = give_up and done >= 4 and np.log(worst) > max_passes * np.log(previous.max() / worst)
         if worst <= 1 or done >= max_passes or hopeless:
             break
-        previous = worst
+        if 2 * done >= max_passes and not _any_will_converge(previous, excess, max_passes - done):
+            break
+        previous = excess
     vectors, values, residual = ritz.vectors, ritz.values, ritz.residual
     del ritz, estimates  # the basis
     solution = _completed(matrix, side, vectors, values, residual, "krylov")
@@ -110,6 +112,12 @@ def _by_krylov(matrix: Centred, k: int, max_passes: int, *, give_up: bool = Fals
         solution = replace(solution, scores=left * singular, loadings=solution.loadings @ turn.T, singular=singular)
     # The Gram operator cannot tell a component this small from none.
     return replace(solution, singular=np.where(values > 100 * matrix.rounding, solution.singular, 0))
+
+
+def _any_will_converge(previous: Floats, excess: Floats, passes: int) -> bool:
+    """Whether a further component reaches the tolerance in so many passes, at its latest rate. Noise does not."""
+    left = excess > 1
+    return bool((np.log(excess[left]) <= passes * np.log(np.maximum(previous[left], 1) / excess[left])).any())
 
 
 def _rough(matrix: Centred, side: Axis) -> krylov.Operator | None:
