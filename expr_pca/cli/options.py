@@ -67,14 +67,18 @@ def _source(
     ] = None,
     genes: Annotated[Literal["auto", "rows", "columns"] | None, Option(help="Where the genes are in MATRIX.")] = None,
     values: Annotated[
-        Literal["auto", "counts", "linear", "log"] | None,
-        Option(help="What MATRIX holds: counts, unlogged values (TPM, intensities) or log values, used as they are."),
+        Literal["auto", "counts", "linear", "log", "log2"] | None,
+        Option(help="What MATRIX holds: counts, unlogged values (TPM, intensities) or log values to use as they are."),
     ] = None,
     exclude: Annotated[list[str] | None, Option(metavar="SAMPLE", help="Leave a sample out. Repeatable.")] = None,
     annotation: Annotated[
         Path | None, Option(metavar="FILE", help="A table of gene symbols and the like, joined by gene id.")
     ] = None,
     quantile: Annotated[bool | None, Option("--quantile/--no-quantile", help="Also quantile-normalise.")] = None,
+    rescale: Annotated[
+        bool | None,
+        Option(help="Put the samples on one scale, or never (as for spike-in normalised data). By default, if needed."),
+    ] = None,
     missing_as_zero: Annotated[
         bool | None, Option("--missing-as-zero/--no-missing-as-zero", help="Read a missing count as 0.")
     ] = None,

@@ -6,4 +6,5 @@ from ._combat_seq import combat_seq as combat_seq
 from ._normalize import normalize as normalize
 from ._remove_batch_effect import remove_batch_effect as remove_batch_effect
 from ._remove_pcs import remove_pcs as remove_pcs
+from ._remove_unwanted_variation import remove_unwanted_variation as remove_unwanted_variation
 from ._sum_replicates import sum_replicates as sum_replicates

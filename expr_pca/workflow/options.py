@@ -24,8 +24,9 @@ class InputOptions(TypedDict, total=False):
     strand: Literal["auto", "unstranded", "forward", "reverse"]
     decimal: Literal[".", ","] | None
     lazy: Literal["auto"] | bool
-    values: Literal["auto", "counts", "linear", "log"]
+    values: Literal["auto", "counts", "linear", "log", "log2"]
     quantile: bool
+    rescale: bool | None
     missing_as_zero: bool
     #: Whether a column of numbers is labels or a quantity, where that is not to be guessed.
     types: Mapping[str, Literal["factor", "numeric"]]

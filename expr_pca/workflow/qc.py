@@ -104,8 +104,8 @@ def qc(
         The correction that the report tries and audits if there is a batch effect: "linear", "combat", "combat-seq"
         or "none". No table comes from corrected data.
     **inputs
-        Options of `ep.read`, such as `exclude` and `annotation`, and `values`, `quantile` and `missing_as_zero` of
-        `pp.normalize`. `types={column: "factor" or "numeric"}` says what a column of numbers is.
+        Options of `ep.read`, such as `exclude` and `annotation`, and of `pp.normalize`, such as `values`.
+        `types={column: "factor" or "numeric"}` says what a column of numbers is.
     """
     contrasts = checked_contrasts(contrasts)
     arguments = dict(locals())

@@ -15,7 +15,7 @@ from expr_pca.study.options import one_of
 from expr_pca.workflow.options import InputOptions
 
 #: The options that `pp.normalize` takes. `ep.read` takes the others.
-_NORMALISING = ("values", "quantile", "missing_as_zero")
+_NORMALISING = ("values", "quantile", "rescale", "missing_as_zero")
 
 
 @dataclass(frozen=True)
