@@ -1,5 +1,6 @@
 """One column of the sample sheet, typed."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,6 +9,9 @@ import numpy as np
 
 from expr_pca.core.groups import indicators
 from expr_pca.core.types import Floats, Ints, Mask
+
+#: East Asian keyboards give each character of ASCII in a second, full-width form.
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,4 +71,12 @@ def level_label(value: object) -> str:
     """The name of the level that a value stands for."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return " ".join(str(value).split()).removesuffix(" 00:00:00")
+    text = str(value)
+    if not text.isascii():
+        text = visible(text).translate(_HALF_WIDTH)
+    return " ".join(text.split()).removesuffix(" 00:00:00")
+
+
+def visible(text: str) -> str:
+    """Text with one spelling for each accent, and without what cannot be seen: zero-width spaces, soft hyphens."""
+    return unicodedata.normalize("NFC", "".join(char for char in text if unicodedata.category(char) != "Cf"))

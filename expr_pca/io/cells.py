@@ -10,7 +10,9 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from expr_pca.core.covariate import visible
 from expr_pca.core.types import Floats
+from expr_pca.io.files import decoded
 
 MISSING = frozenset(["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "Null"])
 
@@ -28,7 +30,7 @@ _FORMULA = re.compile(r"'*(?![-+;]+$|[-+][\d.]+$)[=+\-@\t\r]")
 def tidy(text: str) -> str:
     """A cell without padding or the quote that `escape` adds, with one spelling for each accent and space."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\ufeff", "")
+        text = visible(text).replace("\xa0", " ")
     text = text.strip().strip("\0")
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
@@ -51,7 +53,7 @@ def as_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return decoded(value)
     if value is None or value is pd.NA or value != value:
         return ""
     if isinstance(value, float | np.floating):

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+from expr_pca.core.covariate import level_label
 from expr_pca.io.cells import (
     MISSING,
     Spelling,
@@ -26,7 +27,10 @@ from expr_pca.io.cells import (
 type _Spell = Callable[[list[str]], Spelling | str]
 
 _ONE_MARK = re.compile(r"-?\d+([.,]\d+)?")  # not a date such as 01.02.2024
-_ID_LIKE = re.compile(r"0\d+|\d{16,}")  # a number would lose its leading zeros, or its last digits
+#: A number would lose its leading zeros or its last digits; 1E2 is a well, since programs write 1e2 or 1E+02.
+_ID_LIKE = re.compile(r"0\d+|\d{16,}|\d+E\d+")
+#: Among numbers these are missing values, and among a sample's labels a genotype.
+_NULLS = frozenset(["null", "Null", "NULL"])
 _DATE = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?/\d\d?/\d\d"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})(?:[T ](\d\d?:\d\d.*))?"
@@ -36,7 +40,9 @@ _ORDERS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d %b %Y
 _ORDERS += ["%b %d %Y", "%B %d %Y"]
 
 
-def typed(frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal: str | None) -> pd.DataFrame:
+def typed(
+    frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal: str | None, *, of_samples: bool = False
+) -> pd.DataFrame:
     """A frame with distinct text names and typed columns.
 
     The `delimiter` of its file hints at how numbers are spelled. Without one, text that spells numbers stays text.
@@ -45,7 +51,7 @@ def typed(frame: pd.DataFrame, notes: list[str], delimiter: str | None, decimal:
         return frame
     names = distinct(tidy(as_text(name)) or f"column_{i + 1}" for i, name in enumerate(frame.columns))
     spell = partial(_spelling, delimiter, decimal, cache(partial(_decimal_shown, frame))) if delimiter else None
-    columns = {name: _typed(name, frame.iloc[:, i], notes, spell) for i, name in enumerate(names)}
+    columns = {name: _typed(name, frame.iloc[:, i], notes, spell, of_samples) for i, name in enumerate(names)}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame))).set_axis(frame.index)
 
 
@@ -62,7 +68,7 @@ def _decimal_shown(frame: pd.DataFrame) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def _typed(name: str, column: pd.Series, notes: list[str], spell: _Spell | None) -> object:
+def _typed(name: str, column: pd.Series, notes: list[str], spell: _Spell | None, of_samples: bool) -> object:
     column = column.infer_objects()
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "fiub":
         return column.array.copy()
@@ -70,8 +76,21 @@ def _typed(name: str, column: pd.Series, notes: list[str], spell: _Spell | None)
     texts = tidied(values.tolist())
     known = [text for text in dict.fromkeys(texts) if text not in MISSING]
     meaning = (_numbers(name, known, notes, spell) if spell else None) or _dates(name, known, notes)
-    cells = [np.nan if text in MISSING else meaning[text] if meaning else text for text in texts]
+    if meaning is None and of_samples and known:
+        meaning = _labels(name, texts, notes)
+    if meaning is None:
+        cells: list[object] = [np.nan if text in MISSING else text for text in texts]
+    else:
+        cells = [meaning.get(text, np.nan) for text in texts]
     return pd.Series(cells, dtype=object).infer_objects().array.take(codes)
+
+
+def _labels(name: str, texts: list[str], notes: list[str]) -> dict[str, object]:
+    """Each label as it was typed; of several spellings that look alike, the first."""
+    if nulls := _NULLS.intersection(texts):
+        notes.append(f"In column {name!r}, {min(nulls)!r} is taken as a label. Write NA where a value is missing.")
+    first: dict[str, str] = {}
+    return {text: first.setdefault(level_label(text), text) for text in texts if text in nulls or text not in MISSING}
 
 
 def _numbers(name: str, texts: list[str], notes: list[str], spell: _Spell) -> dict[str, object] | None:
@@ -88,9 +107,9 @@ def _numbers(name: str, texts: list[str], notes: list[str], spell: _Spell) -> di
         numbers = spelled.numbers(texts)
     except ValueError:
         return None
-    fractions = numbers[numbers != np.rint(numbers)]
-    if len(np.unique(fractions)) < len(fractions):
-        return None  # 1.1 and 1.10 are two labels
+    coded = numbers[(numbers != np.rint(numbers)) | np.array(["e" in text for text in texts])]
+    if len(np.unique(coded)) < len(coded):
+        return None  # 1.1 and 1.10 are two labels, and so are 1e2 and 10e1
     is_whole = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53))
     if is_whole and re.search(r"(?<![a-z])date|Date|DATE", name) and np.all((numbers > 32_000) & (numbers < 60_000)):
         notes.append(f"Column {name!r} is taken as a spreadsheet's serial numbers of dates.")

@@ -1,6 +1,7 @@
 """Open a file whatever its compression, within the limits on size."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -10,7 +11,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ UNPACKED_BYTES = 2**28
 UNPACKED_RATIO = 200
 _HEAD_BYTES = 2**17
 _SMALL_BYTES = 2**27
+#: What spreadsheets save. With more to choose from, a lone µ or ° passes for a Thai or Cyrillic letter.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 
 
 def existing(source: object, what: str) -> Path:
@@ -159,16 +163,47 @@ def head(path: Path) -> bytes:
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """The text of a file, with every kind of line end as a newline."""
-    encoding = _encoding(head(path))
-    if encoding is None:
-        raise InputError(f"{path} is neither text nor in a format that expr_pca reads. Export it as .tsv or .csv.")
     with open_bytes(path) as stream:
-        yield io.TextIOWrapper(stream, encoding=encoding, errors="replace")
+        yield io.TextIOWrapper(io.BufferedReader(_Utf8(stream, path)), encoding="utf-8")
 
 
-def _encoding(start: bytes) -> str | None:
-    if start.isascii() and b"\0" not in start:  # nearly every matrix; loading the detector takes longer than reading it
-        return "utf-8"
+class _Utf8(io.RawIOBase):
+    """A stream of text as UTF-8. Its encoding is judged where it first matters, which may be far down a matrix."""
+
+    def __init__(self, stream: io.BufferedReader, path: Path) -> None:
+        self._blocks, self._rest = self._recoded(stream, path), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+    @staticmethod
+    def _recoded(stream: io.BufferedReader, path: Path) -> Iterator[bytes]:
+        while (block := stream.read(_HEAD_BYTES)) and block.isascii() and b"\0" not in block:
+            yield block
+        if not block:
+            return
+        blocks = chain([block], iter(partial(stream.read, _HEAD_BYTES), b""))
+        if (encoding := _encoding(block)) is None:
+            raise InputError(f"{path} is neither text nor in a format that expr_pca reads. Export it as .tsv or .csv.")
+        try:
+            yield from map(str.encode, codecs.iterdecode(blocks, encoding))
+        except UnicodeDecodeError as error:
+            context = error.object[max(error.start - 30, 0) : error.end + 10]
+            raise InputError(f"{path} is not {encoding} throughout: see {context!r}. Save it as UTF-8.") from error
+
+
+def decoded(data: bytes) -> str:
+    """A string that a binary file holds without naming its encoding."""
+    return data.decode("ascii" if data.isascii() else _encoding(data) or "utf-8")
+
+
+def _encoding(data: bytes) -> str | None:
     import chardet
 
-    return chardet.detect(start, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    return chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from expr_pca.core.covariate import level_label
 from expr_pca.io.cells import tidy
 
 _EXTENSIONS = re.compile(
@@ -29,7 +30,7 @@ class Match:
 
 
 def _folded(name: str) -> str:
-    return " ".join(tidy(name).casefold().split())
+    return level_label(tidy(name)).casefold()
 
 
 def _bare(name: str) -> str:

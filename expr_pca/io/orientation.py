@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
-
 from expr_pca.io import checks
 from expr_pca.io.ids import Match
 from expr_pca.io.parsed import Parsed
-from expr_pca.io.sheet import Key, Sheet, find_key
+from expr_pca.io.sheet import Key, Sheet, matching
 from expr_pca.messages import InputError, counted
 from expr_pca.study.matrix import looks_transposed
 
 
 def oriented(
     parsed: Parsed,
-    sheets: list[Sheet],
+    sheets: list[list[Sheet]],
     genes: str,
     in_use: Sequence[str],
     sample_id: str | None,
@@ -30,33 +28,21 @@ def oriented(
         if in_doubt:
             _check_usual(parsed, in_use, where, notes)
         return parsed, None, None
-    if sheets[0].by_position:
+    if (first := sheets[0][0]).by_position:
         n_obs, n_var = parsed.x.shape
-        sheet, key, flip = sheets[0], None, in_doubt and n_obs != len(sheets[0].table) == n_var
+        sheet, key, flip = first, None, in_doubt and n_obs != len(first.table) == n_var
     else:
-        sheet, key = _best_key(sheets, parsed.obs.index, sample_id)
+        sheet, key = matching(sheets, parsed.obs.index.tolist(), sample_id)
         flip = False
         is_perfect = key.match.quality == (len(parsed.obs), 0)
-        if in_doubt and not is_perfect and len(parsed.var) <= 10 * max(len(sheet.table) for sheet in sheets):
-            across = _best_key(sheets, parsed.var.index, sample_id)
+        n_listed = sum(max(max(sheet.table.shape) for sheet in source) for source in sheets)
+        if in_doubt and not is_perfect and len(parsed.var) <= 10 * n_listed:
+            across = matching(sheets, parsed.var.index.tolist(), sample_id)
             flip = _share(across[1].match, len(parsed.var)) > max(_share(key.match, len(parsed.obs)), (0.5, 0))
             sheet, key = across if flip else (sheet, key)
     if flip:
         notes.append(f"The sample sheet matches the {usual} of the matrix, so its genes are taken to be in {other}.")
-    if len(sheets) > 1:
-        notes.append(f"The sample sheet is {sheet.name}, which matches the samples.")
     return checks.transposed(parsed) if flip else parsed, sheet, key
-
-
-def _best_key(sheets: list[Sheet], ids: pd.Index, column: str | None) -> tuple[Sheet, Key]:
-    fitting = [sheet for sheet in sheets if column in sheet.table] or sheets
-    keys = [(sheet, find_key(sheet, ids.tolist(), column)) for sheet in fitting]
-    best, *others = sorted(keys, key=lambda pair: pair[1].match.quality, reverse=True)
-    if others and best[1].match.pairs and others[0][1].match.quality == best[1].match.quality:
-        raise InputError(
-            f"{best[0].name} and {others[0][0].name} both list the samples. Save the right one in a file of its own."
-        )
-    return best
 
 
 def _share(found: Match, n_ids: int) -> tuple[float, int]:

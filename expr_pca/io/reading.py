@@ -1,7 +1,7 @@
 """`read`: from any source and its sample sheet to one checked AnnData."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.io import checks, inputs, sources
-from expr_pca.io.annotation import annotation_for
+from expr_pca.io.annotation_files import read_annotation
 from expr_pca.io.cells import as_text, as_texts
 from expr_pca.io.column_types import typed
 from expr_pca.io.ids import match
@@ -26,7 +26,7 @@ from expr_pca.study.corrected import describe, set_origin
 
 def read(
     source: FilePath | pd.DataFrame | AnnData,
-    samples: FilePath | pd.DataFrame | None = None,
+    samples: FilePath | pd.DataFrame | Sequence[FilePath | pd.DataFrame] | None = None,
     *,
     genes: Literal["auto", "rows", "columns"] = "auto",
     annotation: FilePath | pd.DataFrame | None = None,
@@ -50,11 +50,12 @@ def read(
         The source is left unchanged. A matrix in memory is shared with the result, not copied.
     samples
         The sample sheet: delimited text, a workbook, a GEO series matrix, a CLS, .rds or .rda, or a DataFrame.
+        A list of sheets may describe different samples, or give different columns for the same ones.
     genes
         Whether the source has its genes in "rows" (an AnnData's `obs`) or in "columns". With "auto" the sheet's ids
         decide; without a sheet, a table has them in rows and an AnnData in `var`.
     annotation
-        A table with a column of gene ids. Its other columns go to `var`.
+        A table with a column of gene ids, a GTF or GFF3, or GEO's GPL table, .annot or family SOFT file, for `var`.
     exclude
         Samples to leave out, by their ids in the matrix or in the sheet.
     columns
@@ -90,7 +91,7 @@ def read(
     parsed = checks.with_numbers(sources.read_matrix(source, request), where)
     _check_used(parsed, request, where)
     correction = read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
-    sheets = [] if samples is None else sources.read_sheets(samples, request, "sample sheet")
+    sheets = _sample_sheets(samples, request)
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
     parsed = checks.without_summary_rows(parsed, notes)
     if parsed.format != "AnnData":
@@ -106,8 +107,7 @@ def read(
         table = joined(sheet, key, parsed.obs.index.tolist(), in_use, decimal, notes)
         parsed = replace(parsed, obs=_beside(parsed.obs, table, notes))
     if annotation is not None:
-        tables = sources.read_sheets(annotation, request, "gene annotation")
-        table = annotation_for(parsed.var.index.tolist(), tables, request.decimal, notes)
+        table = read_annotation(annotation, parsed.var.index.tolist(), request)
         parsed = replace(parsed, var=_beside(parsed.var, table.set_axis(parsed.var.index), notes))
     parsed = checks.without_infinities(checks.with_distinct_genes(parsed, notes), notes)
     return _assembled(parsed, request, correction, excluded)
@@ -133,13 +133,22 @@ def _check_used(parsed: Parsed, request: Request, where: str) -> None:
             )
 
 
+def _sample_sheets(samples: object, request: Request) -> list[list[Sheet]]:
+    """The tables in each source that was given."""
+    given = samples if isinstance(samples, list | tuple) else [samples]
+    sheets = [sources.read_sheets(source, request, "sample sheet") for source in given if source is not None]
+    if len(sheets) > 1 and (unnamed := [source[0].name for source in sheets if source[0].by_position]):
+        raise InputError(f"{unnamed[0]} holds no ids, so it cannot be joined to another sheet. Give it alone.")
+    return sheets
+
+
 def _sorted_out(
     parsed: Parsed, sheet: Sheet | None, key: Key | None, in_use: list[str], where: str, request: Request
 ) -> tuple[Parsed, Key | None]:
     """A table mixes samples, genes and what describes either: put each in its place, and type the descriptions."""
     notes, marks = request.notes, (parsed.delimiter, request.decimal)
     parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
-    parsed = replace(parsed, obs=typed(parsed.obs, notes, *marks), var=typed(parsed.var, [], *marks))
+    parsed = replace(parsed, obs=typed(parsed.obs, notes, *marks, of_samples=True), var=typed(parsed.var, [], *marks))
     parsed = checks.without_empty_samples(parsed, notes)
     if sheet and key and (listed := list(parsed.var.columns.intersection(sheet.texts(key.column)))):
         checks.check_sample_ids(parsed.obs.index, where)

@@ -1,8 +1,9 @@
 """Join a sample sheet to the samples of a matrix, by id."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,6 +15,8 @@ from expr_pca.messages import InputError, counted, listing
 
 _ID_NAME = re.compile(r"sample|^id$|[\W_]id$|name|file|run|library|array|accession|barcode|label", re.IGNORECASE)
 _NUMBERED_ID_NAME = re.compile(r"(sample|(\b|_|sample)id|name|library|array)[\W_]*(no|nr|number)?\W*$", re.IGNORECASE)
+#: A longer table is not a sample sheet that lies on its side.
+_MOST_VARIABLES = 500
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Sheet:
     delimiter: str | None = ","
     #: True for a format that has no ids and lists the samples in the matrix's order.
     by_position: bool = False
+    #: What was decided about it, to be said if it is used.
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, table: pd.DataFrame, delimiter: str | None = ",") -> Sheet:
@@ -33,8 +38,21 @@ class Sheet:
         if not isinstance(table.index, pd.RangeIndex) or table.index.name is not None:
             levels = [level or "" for level in table.index.names]
             table = table.reset_index(names=levels, allow_duplicates=True)
-        names = distinct(tidy(as_text(column)) for column in table.columns)
-        return cls(name, table.set_axis(names, axis=1), delimiter)
+        names = [tidy(as_text(column)) for column in table.columns]
+        notes = []
+        for repeated in [text for text, n in Counter(names).items() if text and n > 1]:
+            places = [i for i, text in enumerate(names) if text == repeated]
+            if len({tuple(as_texts(table.iloc[:, i])) for i in places}) > 1:  # none of them may pass for the only one
+                for number, i in enumerate(places, 1):
+                    names[i] = f"{repeated}_{number}"
+                notes.append(f"{name} has several columns {repeated!r}, now {listing(names[i] for i in places)}.")
+        return cls(name, table.set_axis(distinct(names), axis=1), delimiter, notes=tuple(notes))
+
+    def transposed(self) -> Sheet:
+        """For a sheet that has a column for each sample, and the names of its variables in the first."""
+        names, *rows = ([name, *column.tolist()] for name, column in self.table.items())
+        flipped = Sheet.of(self.name, pd.DataFrame(rows, columns=names, dtype=object), self.delimiter)
+        return replace(flipped, notes=(f"{self.name} has its samples in columns.", *flipped.notes))
 
     def texts(self, column: str) -> list[str]:
         return tidied(as_texts(self.table[column]))
@@ -50,10 +68,62 @@ class Key:
     rival: str | None = None
 
 
+def matching(sources: list[list[Sheet]], ids: Sequence[str], column: str | None) -> tuple[Sheet, Key]:
+    """The table of each source that fits the samples best, all as one sheet; and its column of ids."""
+    found = [_best(sheets, ids, column) for sheets in sources]
+    if len(found) == 1:
+        return found[0]
+    if useless := [pair for pair in found if not pair[1].match.pairs or pair[1].rival]:
+        return useless[0]  # joining it says what is wrong
+    sheet = _stacked(found)
+    return sheet, find_key(sheet, ids, sheet.table.columns[0])
+
+
+def _best(sheets: list[Sheet], ids: Sequence[str], column: str | None) -> tuple[Sheet, Key]:
+    def keyed(sheets: list[Sheet]) -> list[tuple[Sheet, Key]]:
+        return [(sheet, find_key(sheet, ids, column)) for sheet in sheets if column is None or column in sheet.table]
+
+    keys = keyed(sheets)
+    if (n_found := max((len(key.match.pairs) for _, key in keys), default=0)) < len(ids):
+        wide = [
+            sheet.transposed()
+            for sheet in sheets
+            if sheet.table.shape[1] > max(n_found + 1, 2) and len(sheet.table) <= _MOST_VARIABLES
+        ]
+        keys += [pair for pair in keyed(wide) if len(pair[1].match.pairs) > max(n_found, 1)]
+    if not keys:
+        raise InputError(f"{sheets[0].name} has no column {column!r}. Its columns are {listing(sheets[0].table, 20)}.")
+    (sheet, key), *others = sorted(keys, key=lambda pair: pair[1].match.quality, reverse=True)
+    if others and key.match.pairs and others[0][1].match.quality == key.match.quality:
+        raise InputError(
+            f"{sheet.name} and {others[0][0].name} both list the samples. Save the right one in a file of its own."
+        )
+    if len(sheets) > 1:
+        sheet = replace(sheet, notes=(f"The sample sheet is {sheet.name}, which matches the samples.", *sheet.notes))
+    return sheet, key
+
+
+def _stacked(found: list[tuple[Sheet, Key]]) -> Sheet:
+    """Sheets that list different samples, or say different things of the same, with the matrix's ids first."""
+    column = found[0][1].column or "sample"
+    tables = []
+    for sheet, key in found:
+        ours = {theirs: name for name, theirs in key.match.pairs.items()}
+        ids = text_index([ours.get(text, text) for text in sheet.texts(key.column)])
+        tables.append(sheet.table.drop(columns=[key.column, column], errors="ignore").set_axis(ids))
+    table = pd.concat(tables)
+    table = table.fillna(table.groupby(level=0).transform("first"))  # a column that a sheet lacks contradicts nothing
+    sheets = [sheet for sheet, _ in found]
+    notes = [note for sheet in sheets for note in sheet.notes]
+    notes += [f"{sheet.name} describes {counted(len(key.match.pairs), 'sample')}." for sheet, key in found]
+    delimiter = next((sheet.delimiter for sheet in sheets if sheet.delimiter), None)
+    return Sheet(
+        " with ".join(sheet.name for sheet in sheets), table.reset_index(names=column), delimiter, notes=tuple(notes)
+    )
+
+
 def find_key(sheet: Sheet, ids: Sequence[str], column: str | None = None) -> Key:
     """The column that matches the most ids, and the most closely."""
-    if column is not None and column not in sheet.table:
-        raise InputError(f"{sheet.name} has no column {column!r}. Its columns are {listing(sheet.table, 20)}.")
     ids = list(dict.fromkeys(ids))
     cells = {name: sheet.texts(name) for name in (sheet.table if column is None else [column])}
     values = {name: [text for text in dict.fromkeys(texts) if text] for name, texts in cells.items()}
@@ -95,6 +165,7 @@ def joined(
 ) -> pd.DataFrame:
     """The sheet's typed columns, with a row for each of `ids`."""
     _check_key(sheet, key, ids)
+    notes += sheet.notes
     pairs = {name: key.match.pairs[name] for name in ids}
     label = f"column {key.column!r}" if key.column else "first column"
     if renamed := [name for name in ids if pairs[name] != name]:
@@ -108,7 +179,9 @@ def joined(
     table = table[table.index.isin(pairs.values())]
     empty = [name for name in table if re.fullmatch(r"(_\d+)?", name) and not any(as_texts(table[name]))]
     counter = [name for name in table.columns[:1] if is_unnamed(name) and is_row_numbers(sheet.texts(name))]
-    columns = typed(table.drop(columns=[key.column, *empty, *counter]), notes, sheet.delimiter, decimal)
+    columns = typed(
+        table.drop(columns=[key.column, *empty, *counter]), notes, sheet.delimiter, decimal, of_samples=True
+    )
     columns = _merged(columns, sheet, in_use, notes).loc[list(pairs.values())].set_axis(text_index(ids))
     if (renamed or key.column in in_use) and key.column and key.column not in columns:
         columns.insert(0, key.column, list(pairs.values()))

@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+from expr_pca.io.files import head
 from expr_pca.messages import InputError
 from expr_pca.study.corrected import Origin
+
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def sidecar(path: Path) -> Path:
@@ -16,11 +19,14 @@ def write_sidecar(path: Path, made: Origin) -> None:
 
 
 def read_sidecar(path: Path) -> tuple[Path, Origin] | None:
-    """How a table was corrected, if it was. It may have been compressed or unpacked since."""
-    earlier = [path.with_suffix("") if path.suffix == ".gz" else path.with_name(path.name + ".gz")]
-    found = next((file for table in (path, *earlier) if (file := sidecar(table)).is_file()), None)
-    if found is None or (found != sidecar(path) and earlier[0].exists()):
+    """How a table was corrected, if it was. It may have been compressed, unpacked or packed anew since."""
+    plain = path.with_suffix("") if path.suffix.lower() in _PACKED else path
+    tables = [path, plain, *(plain.with_name(plain.name + suffix) for suffix in _PACKED)]
+    # A namesake that is still there may be another table.
+    marked = (table for table in tables if sidecar(table).is_file())
+    if not (table := next((t for t in marked if t == path or not t.is_file() or head(t) == head(path)), None)):
         return None
+    found = sidecar(table)
     problem = f"{found} should say how {path.name} was corrected, but is damaged. Write the corrected table again."
     try:
         made = json.loads(found.read_bytes())

@@ -12,7 +12,7 @@ from expr_pca.core.covariate import Covariate, level_label
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.matrix import check_anndata
-from expr_pca.study.slots import say
+from expr_pca.study.slots import record, say
 
 #: One column name, several, or none.
 type Columns = str | Sequence[str] | None
@@ -24,6 +24,10 @@ _LABEL_WORDS = frozenset(
 _QUANTITY_WORDS = frozenset(
     "age dose time hour hours day days week weeks rin weight bmi score size count reads number concentration".split()
 )
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)([.,]\d+)?(e[-+]?\d+|E[-+]\d+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!|#+)")
+#: With this many different numbers a column measures something, whatever words stand among them.
+_MANY_NUMBERS = 6
 
 
 def names(columns: Columns) -> list[str]:
@@ -49,7 +53,7 @@ def covariate(adata: AnnData, name: str, *, factor: bool = False, complete: bool
     slope unless they look like labels. With `complete`, a missing value is an error that names the samples.
     """
     column = _column(adata, name)
-    typed = _typed(name, column, factor)
+    typed = _typed(name, column, factor, _declared(adata).get(name))
     if complete and not typed.known.all():
         missing = adata.obs_names[~typed.known]
         raise InputError(
@@ -58,16 +62,18 @@ def covariate(adata: AnnData, name: str, *, factor: bool = False, complete: bool
         )
     if not factor and _is_numeric(column):
         say(adata, _type_note(typed))
+    elif not factor and typed.levels and 0 < 2 * len(words := _words_among(typed.levels)) < typed.n_levels:
+        say(adata, f"Column {name!r} holds {listing(words)} among its numbers, so they are all taken as labels.")
     return typed
 
 
 def usable(adata: AnnData) -> tuple[list[Covariate], dict[str, str]]:
     """The columns that can be tested, missing values and all, and the reason why each other one cannot."""
     check_anndata(adata)
-    found, skipped = [], {}
+    found, skipped, declared = [], {}, _declared(adata)
     for name in dict.fromkeys(map(str, adata.obs.columns)):
         try:
-            typed = _typed(name, _column(adata, name), factor=False)
+            typed = _typed(name, _column(adata, name), False, declared.get(name))
         except InputError as error:
             skipped[name] = str(error)
             continue
@@ -104,23 +110,38 @@ def _column(adata: AnnData, name: str) -> pd.Series:
         )
     if not columns:
         raise InputError(f"There is no column {name!r}: no sample sheet was given (samples= / --samples).")
+    if {f"{name}_1", f"{name}_2"} <= set(columns):  # as `read` names them
+        raise InputError(
+            f"The sample sheet has no single column {name!r}, but {name + '_1'!r} and {name + '_2'!r}. "
+            "Name the one that you mean."
+        )
     close = [column for column in columns if column.strip().casefold() == name.strip().casefold()]
     hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listing(columns, 20)}."
     raise InputError(f"The sample sheet has no column {name!r}. {hint}")
+
+
+def _declared(adata: AnnData) -> dict[str, str]:
+    """The columns whose type the user has fixed, as "factor" or "numeric"."""
+    return record(adata, "column_types") or {}
 
 
 def _is_numeric(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
-def _typed(name: str, column: pd.Series, factor: bool) -> Covariate:
+def _typed(name: str, column: pd.Series, factor: bool, declared: str | None) -> Covariate:
+    is_quantity = declared == "numeric" and not factor
+    factor = factor or declared == "factor"
     if column.dtype == object:
         column = column.infer_objects()
+    if is_quantity and not _is_numeric(column):
+        shown = _words_among(map(level_label, column.dropna().unique())) or ["labels"]
+        raise InputError(f"Column {name!r} is declared numeric, but holds {listing(shown, 3)}. Correct either.")
     if _is_numeric(column):
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
         if np.isinf(numbers).any():
             raise InputError(f"Column {name!r} is infinite for {listing(column.index[np.isinf(numbers)])}.")
-        if not factor and not _looks_like_labels(name, numbers[~np.isnan(numbers)]):
+        if is_quantity or not (factor or _looks_like_labels(name, numbers[~np.isnan(numbers)])):
             return Covariate(name, numbers)
     # Numbers and dates sort by value and a categorical keeps its own order; text is sorted below.
     is_text = pd.api.types.is_string_dtype(column.dtype)
@@ -129,7 +150,7 @@ def _typed(name: str, column: pd.Series, factor: bool) -> Covariate:
     levels = [label for label in dict.fromkeys(labels) if label]
     _check_spelling(name, levels)
     if not factor and is_text:
-        _check_not_numbers(name, levels)
+        _check_not_numbers(name, Counter(labels[code] for code in codes if code >= 0 and labels[code]))
     if is_text:
         levels.sort(key=_collation)
     position = {level: i for i, level in enumerate(levels)}
@@ -141,21 +162,39 @@ def _collation(level: str) -> list[tuple[int, str]]:
     return [(2 if char.isalpha() else int(char.isdigit()), char) for char in level.casefold()]
 
 
-def _check_spelling(name: str, levels: Iterable[str]) -> None:
-    spellings = Counter(level.casefold() for level in levels)
-    if clashes := sorted((level for level in levels if spellings[level.casefold()] > 1), key=str.casefold):
+def _check_spelling(name: str, levels: Sequence[str]) -> None:
+    if errors := list(filter(_SPREADSHEET_ERROR.fullmatch, levels)):
         raise InputError(
-            f"Column {name!r} has levels that differ only by case: {listing(clashes)}. "
+            f"Column {name!r} holds {listing(errors)}, which a spreadsheet puts where a formula fails. "
+            "Enter the value, or leave the cell empty."
+        )
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        spellings.setdefault(level.casefold().rstrip("."), []).append(level)
+    if clashes := [level for _, alike in sorted(spellings.items()) if len(alike) > 1 for level in alike]:
+        difference = "case or a final dot" if any(level.endswith(".") for level in clashes) else "case"
+        raise InputError(
+            f"Column {name!r} has levels that differ only by {difference}: {listing(clashes)}. "
             "Spell them alike if they are one group, or rename one if they are not."
         )
 
 
-def _check_not_numbers(name: str, levels: Sequence[str]) -> None:
-    """One 'unknown' or '>90' among ages must not turn them into a factor with a level for each age."""
-    text = [level for level in levels if not re.fullmatch(r"[-+]?(0|[1-9]\d*)([.,]\d+)?", level)]
-    if 0 < len(text) <= 2 and len(levels) - len(text) >= 6 and not _words(name) & _LABEL_WORDS:
+def _words_among(levels: Iterable[str]) -> list[str]:
+    return [level for level in levels if not _NUMBER.fullmatch(level)]
+
+
+def _check_not_numbers(name: str, sizes: Counter[str]) -> None:
+    """One 'unknown' or '>90' among ages must not turn them into a factor with a level for each age.
+
+    A word that several samples share beside a few numbers is a group, as 'vehicle' is among doses.
+    """
+    words = _words_among(sizes)
+    n_numbers = len(sizes) - len(words)
+    is_stray = sum(sizes[word] for word in words) == 1 and n_numbers > 1
+    is_measured = n_numbers >= max(_MANY_NUMBERS, 2 * len(words))
+    if words and (is_stray or is_measured) and not _words(name) & _LABEL_WORDS:
         raise InputError(
-            f"Column {name!r} holds numbers, but also {listing(text)}. Replace that with a number or leave the cell "
+            f"Column {name!r} holds numbers, but also {listing(words)}. Replace that with a number or leave the cell "
             "empty; if the numbers are labels, give them a letter."
         )
 

@@ -96,7 +96,7 @@ def test_frames_as_people_have_them():
         ("nowhere.tsv", {}, "'nowhere.tsv' does not exist"),
         (pd.DataFrame(), {}, "empty"),
         (matrix_of(["a"]), {"genes": "cols"}, "'rows', 'columns'"),
-        (matrix_of(["a"]), {"samples": ["x"]}, "not a list"),
+        (matrix_of(["a"]), {"samples": {"x"}}, "not a set"),
         (matrix_of(["a"]), {"layer": "counts"}, "is for AnnData"),
         (study(), {"layer": "thrice"}, "Choose from 'twice'"),
     ],

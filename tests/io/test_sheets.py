@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import expr_pca as ep
+from expr_pca.study.columns import covariate
+from expr_pca.study.slots import set_record
 from tests.support.files import GEO, SHEET, TSV, matrix_of, put, said
 
 IDS = ["s1", "s2", "s3"]
@@ -248,3 +250,91 @@ def test_r_s_dot_is_neither_plus_nor_minus():
     sheet = pd.DataFrame({"sample": ["CD4+_1", "CD4-_1", "CD4+_2", "CD4-_2"], "sorted": list("pnpn")})
     with pytest.raises(ep.InputError, match=r"CD4\._1"):
         ep.read(matrix_of(["CD4._1", "CD4._2"]), sheet)
+
+
+def obs_of(tmp_path, text, ids=IDS, **options):
+    return ep.read(matrix_of(ids), put(tmp_path / "s", text), **options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["10 µM", "37°C", "Müller", "5 ± 1", "día 1", "IFN–high"])
+def test_a_lone_special_character(label, encoding, tmp_path):
+    text = f"sample,treatment\ns1,{label}\ns2,none\ns3,{label}\n"
+    assert obs_of(tmp_path, text.encode(encoding)).obs["treatment"].tolist() == [label, "none", label]
+
+
+def test_chinese_sheet(tmp_path):
+    text = "样本,分组\ns1,对照\ns2,处理\ns3,处理\n"
+    assert obs_of(tmp_path, text.encode("gb18030")).obs["分组"].tolist() == ["对照", "处理", "处理"]
+
+
+def test_bytes_far_down_a_file_are_never_replaced(tmp_path):
+    rows = "".join(f"g{i},some protein,1,2\n" for i in range(9000))
+    text = f"gene,product,a,b\n{rows}last,µ-crystallin,3,4\n"
+    assert ep.read(put(tmp_path / "m", text.encode("cp1252"))).var["product"].iloc[-1] == "µ-crystallin"
+    with pytest.raises(ep.InputError, match=r"not utf-8 throughout.*last"):
+        ep.read(put(tmp_path / "m", "géne,prodüct".encode() + text.encode("cp1252")[12:]))
+
+
+def test_labels_stay_as_typed(tmp_path):
+    text = "id,well,clone,genotype,rin,dose\ns1,1E2,1e2,null,null,1e-3\ns2,10E1,10e1,wt,7,1e3\ns3,2E3,2e3,NA,8,1E+04\n"
+    obs = obs_of(tmp_path, text).obs.fillna({"genotype": "?", "rin": 0})
+    assert obs.to_dict("list") == {
+        "well": ["1E2", "10E1", "2E3"],
+        "clone": ["1e2", "10e1", "2e3"],
+        "genotype": ["null", "wt", "?"],
+        "rin": [0, 7, 8],
+        "dose": [0.001, 1000, 10_000],
+    }
+
+
+@pytest.mark.parametrize("twin", ["drug\u200b", "\u200edrug", "dr\u00adug", "ｄｒｕｇ", "drug\u3000"])
+def test_levels_that_look_alike_are_one(twin, tmp_path):
+    adata = obs_of(tmp_path, f"id,group\ns1,drug\nｓ２,{twin}\ns3,ctrl\n")
+    assert adata.obs["group"].tolist() == ["drug", "drug", "ctrl"]
+    adata.obs["group"] = ["drug", twin, "ctrl"]
+    assert covariate(adata, "group").levels == ("ctrl", "drug")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [("ctrl ctrl. drug", "a final dot: 'ctrl', 'ctrl.'"), ("1 #DIV/0! 1", "#DIV/0!"), ("1.5 lost 3", "also 'lost'")],
+)
+def test_slips_in_a_column_are_named(cells, message):
+    with pytest.raises(ep.InputError, match=message):
+        covariate(ep.read(matrix_of(IDS), pd.DataFrame({"x": cells.split()}, IDS)), "x")
+
+
+def test_declared_types():
+    adata = ep.read(matrix_of(IDS), pd.DataFrame({"lane": [1, 2, 3], "age": [3, 9, 5], "sex": list("mfm")}, IDS))
+    set_record(adata, "column_types", {"lane": "numeric", "age": "factor", "sex": "numeric"})
+    assert [covariate(adata, name).is_factor for name in ("lane", "age")] == [False, True]
+    assert covariate(adata, "lane", factor=True).is_factor
+    with pytest.raises(ep.InputError, match="declared numeric, but holds 'm'"):
+        covariate(adata, "sex")
+
+
+def test_two_columns_of_one_name(tmp_path):
+    adata = obs_of(tmp_path, "id,batch,batch,sex,sex\ns1,x,a,m,m\ns2,x,b,f,f\ns3,y,b,f,f\n")
+    assert covariate(adata, "sex").levels == ("f", "m")
+    with pytest.raises(ep.InputError, match="'batch_1' and 'batch_2'"):
+        covariate(adata, "batch")
+
+
+@pytest.mark.parametrize("top", ["design,s3,s1,s2\n", ",s3,s1,s2\n", "number,1,2,3\nsample,s3,s1,s2\n"])
+def test_sheet_with_samples_in_columns(top, tmp_path):
+    obs = obs_of(tmp_path, top + "genotype,null,wt,wt\nrin,7.5,8,9\n").obs
+    assert obs[["genotype", "rin"]].to_dict("list") == {"genotype": ["wt", "wt", "null"], "rin": [8, 9, 7.5]}
+
+
+def test_several_sheets(tmp_path):
+    first = put(tmp_path / "a", "sample,group,rin\ns2,b,7\ns1,a,8\n")
+    second = put(tmp_path / "b", "group\tlibrary\nb\tS3.bam\n")
+    more = pd.DataFrame({"age": [30, 20, 10]}, IDS[::-1])
+    obs = ep.read(matrix_of(IDS), [first, second, more]).obs.fillna({"rin": 0})
+    assert obs.to_dict("list") == {"group": ["a", "b", "b"], "rin": [8, 7, 0], "age": [10, 20, 30]}
+    assert ep.read(matrix_of(IDS).T, [first, second]).obs["group"].tolist() == ["a", "b", "b"]
+    with pytest.raises(ep.InputError, match="'s1' that differ in column 'group'"):
+        ep.read(matrix_of(IDS), [first, more.assign(group="b")], columns="group")
+    with pytest.raises(ep.InputError, match=r"No column of .*other"):
+        ep.read(matrix_of(IDS), [more, put(tmp_path / "other", "id,sex\nx,m\ny,f\n")])

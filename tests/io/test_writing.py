@@ -1,4 +1,8 @@
+import bz2
+import gzip
 import hashlib
+import lzma
+from compression import zstd
 from pathlib import Path
 
 import anndata
@@ -222,3 +226,18 @@ def test_workbook_of_several_sheets(tmp_path):
     assert first["B2"].data_type == "s"
     assert list(second.values) == [("ok", "n"), (True, 1), (None, 2), (False, 3)]
     assert [row[1] for row in workbook.sheets(tmp_path / "a.xlsx")[names[0]].cells[1:]] == texts
+
+
+@pytest.mark.parametrize("keep_original", [False, True])
+@pytest.mark.parametrize(("suffix", "module"), [(".xz", lzma), (".bz2", bz2), (".gz", gzip)])
+def test_the_mark_survives_unpacking_and_packing(suffix, module, keep_original, tmp_path):
+    adata, packed = ep.read(matrix_of(list("abc"))), tmp_path / f"m.tsv{suffix}"
+    set_origin(adata, "X", {"method": "combat"})
+    ep.io.write_matrix(adata, packed)
+    text = module.decompress(packed.read_bytes())
+    if keep_original:
+        assert origin(ep.read(put(tmp_path / "m.tsv", TSV))) is None
+    else:
+        packed.unlink()
+    for copy in put(tmp_path / "m.tsv", text), put(tmp_path / "m.tsv.zst", zstd.compress(text)):
+        assert origin(ep.read(copy)) == {"method": "combat"}
