@@ -1,13 +1,15 @@
-"""The sample checks on faults planted in real data and on clean simulations.
+"""The sample checks on real studies: as they are, split at random, and with faults planted in them.
 
-python -m benchmarks.validation.samples [--runs 40] [--seed 1000] [real] [planted] [clean] [hidden] [large]
+python -m benchmarks.validation.samples [--runs 40] [--seed 1000] [part ...]
 """
 
 import argparse
+import itertools
 import logging
 import os
 import warnings
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import anndata as ad
@@ -16,31 +18,13 @@ import pandas as pd
 import rdata
 
 import expr_pca as ep
-from benchmarks.datasets import bladder_full
-from tests.support.samples import add_noise, as_counts, exchange, flagged, overwrite, roles, study
+from benchmarks.validation import planting
+from tests.support import samples as simulated
 
-KINDS = ("possible_swap", "duplicate", "outlier")
-#: Not distinct groups: both are healthy bladder, and they share no batch.
+#: The pools are cut to this many genes, to save time.
+GENES = 4000
+#: Groups that are not distinct: both are healthy bladder, and they share no batch.
 ALIKE = {"Normal", "Biopsy"}
-CLEAN = {
-    "2 v 2": {"n": 4},
-    "3 v 3": {"n": 6, "latent": 0.3, "uneven": 0.1},
-    "3 v 3, no effect": {"n": 6, "effect": 0, "latent": 0.5},
-    "3 v 3, one dominant factor": {"n": 6, "effect": 0.2, "latent": 1.5},
-    "3 × 3, no effect": {"n": 9, "groups": 3, "effect": 0, "latent": 1},
-    "24, batch follows group": {"n": 24, "batches": 2, "batch_effect": 3, "effect": 0.1, "lopsided": True},
-    "6 groups of 2": {"n": 12, "groups": 6, "uneven": 0.1},
-    "3 × 3 in 3 batches": {"n": 9, "groups": 3, "batches": 3, "batch_effect": 1, "latent": 0.3},
-    "12, weak effect": {"n": 12, "effect": 0.2, "latent": 0.5},
-    "24, strong batch": {"n": 24, "batches": 3, "batch_effect": 4, "latent": 0.3},
-    "8, one group 3× noisier": {"n": 8, "noise": (1, 3)},
-    "30, one group 3× noisier": {"n": 30, "groups": 3, "noise": (1, 1, 3), "effect": 0.3},
-    "paired": {"n": 20, "subject": 3, "effect": 0.5},
-    "40, heavy tails, uneven": {"n": 40, "tails": 3, "uneven": 0.15, "latent": 0.3, "effect": 0.3},
-    "40, 20% missing": {"n": 40, "missing": 0.2, "batches": 4, "batch_effect": 1, "latent": 0.3},
-    "12, counts": {"n": 12, "latent": 0.3, "counts": True},
-    "200, overlapping groups": {"n": 200, "effect": 0.15, "latent": 0.5, "batches": 8, "batch_effect": 1},
-}
 
 
 def gse5859(data):
@@ -53,148 +37,205 @@ def gse5859(data):
     return ad.AnnData(np.array(values).T.copy(), obs=obs, var=var)
 
 
-def real_studies():
-    """By name: the data, and the arguments that name its columns."""
+@cache
+def study(name):
+    """A study's values as published, and the arguments that name its columns."""
+    if name in planting.STUDIES:
+        return planting.expressed(planting.load(name)), planting.roles(name)
+    if name == "mammary by cell type":
+        return study("mammary")[0], {"phenotype": "CellType"}
+    if name == "chd8 by stage":
+        return study("chd8")[0], {"phenotype": "DPC"}
+    if name == "airway, unpaired":
+        return study("airway")[0], {"phenotype": "dex"}
+    if name == "yeast48, clean":
+        adata, roles = study("yeast48")
+        return adata[~adata.obs_names.isin(planting.BAD_YEAST)].copy(), roles
     data = Path(os.environ["EXPR_PCA_TEST_DATA"])
-    folder = data / "batch_datasets"
-    counts = pd.read_csv(folder / "law_GSE63310" / "counts.csv", index_col=0).rename(index=str)
-    sheet = pd.read_csv(folder / "law_GSE63310" / "samples.csv", index_col=0)[["group", "lane"]]
-    law = ad.AnnData(counts.T, obs=sheet)
-    ep.pp.normalize(law, group="group")
-    return {
-        "bladderbatch": (bladder_full(), {"phenotype": "cancer", "batch": "batch"}),
-        "GSE5859": (gse5859(data), {"phenotype": "group", "batch": "month"}),
-        "tissues": (ep.datasets.tissues(), {"phenotype": "tissue"}),
-        "Law": (law, {"phenotype": "group", "batch": "lane"}),
-    }
+    law = data / "batch_datasets" / "law_GSE63310"
+    read, values, roles = {
+        "bladder": (ep.datasets.bladder, "log", {"phenotype": "cancer", "batch": "batch"}),
+        "tissues": (ep.datasets.tissues, "log", {"phenotype": "tissue"}),
+        "GSE5859": (lambda: gse5859(data), "log", {"phenotype": "group", "batch": "month"}),
+        "Law": (lambda: ep.read(law / "counts.csv", law / "samples.csv"), "counts", {"phenotype": "group"}),
+    }[name]
+    adata = read()
+    return planting.expressed(ad.AnnData(adata.X.astype(float), adata.obs, adata.var, {"values": values})), roles
 
 
-def untouched(studies):
-    for name, (adata, named) in studies.items():
-        check = ep.tl.check_samples(adata, **named)
-        findings = check.findings + ep.tl.hidden_factors(adata, **named, exclude=check.flagged).findings
-        print(f"--- {name}", *(f"{finding.kind}: {finding.message}" for finding in findings), sep="\n")
-    adata = studies["GSE5859"][0].copy()
-    month = adata.obs.pop("month") == "10"
-    hidden = ep.tl.hidden_factors(adata, phenotype="group")
-    r = [abs(np.corrcoef(hidden.scores[factor], month)[0, 1]) for factor in hidden.table.index]
-    print(f"--- GSE5859 without its date\n{hidden.table.assign(r_with_month=r).round(3).head(3).to_string()}")
+def check(adata, roles):
+    adata = adata.copy()
+    ep.pp.normalize(adata, group=roles["phenotype"])
+    return ep.tl.check_samples(adata, **roles)
 
 
-def plant(adata, column, kinds, free, rng):
-    """Plant a fault of each kind in samples drawn from `free`; returns the samples that should be flagged."""
-    labels, planted, seed = adata.obs[column].to_numpy().copy(), {}, rng.integers(2**31)
-    free = list(rng.permutation(free))
-
-    def draw(fits=lambda i: True):
-        return free.pop(next(k for k, i in enumerate(free) if fits(i)))
-
-    for kind in kinds:
-        samples = [draw()]
-        if kind == "possible_swap":
-            own = labels[samples[0]]
-            samples.append(draw(lambda i, own=own: labels[i] != own and {labels[i], own} != ALIKE))
-            exchange(adata, column, *samples)
-        elif kind == "duplicate":
-            samples.append(draw(lambda i, own=labels[samples[0]]: labels[i] == own))
-            overwrite(adata, *samples, sd=rng.choice([0, 0.05, 0.1]), seed=seed)
-        elif rng.random() < 0.5:
-            add_noise(adata, samples[0], 1.0, seed)
-        else:
-            genes = np.flatnonzero(rng.random(adata.n_vars) < 0.2)
-            adata.X[samples[0], genes] = adata.X[samples[0], rng.permutation(genes)]
-        planted[kind] = set(adata.obs_names[samples])
-    return planted
+def pairs_between_groups(adata, roles, rng):
+    """Endless random pairs of unflagged samples that differ in the (first) phenotype."""
+    labels = adata.obs[np.ravel(roles["phenotype"])[0]].drop(list(check(adata, roles).flagged))
+    while True:
+        pair = rng.choice(labels.index, 2, replace=False).tolist()
+        if labels[pair].nunique() == 2 and set(labels[pair]) != ALIKE:
+            yield pair
 
 
-def planted_faults(studies, runs, seed):
-    print("Planted samples found (and other samples newly flagged, a run)")
-    for name, (clean, named) in studies.items():
-        before = set(ep.tl.check_samples(clean, **named).flagged)
-        free = np.flatnonzero(~clean.obs_names.isin(before))
-        scenarios = {kind: [kind] for kind in KINDS} | ({"all at once": KINDS} if clean.n_obs > 12 else {})
-        cells = []
-        for scenario, kinds in scenarios.items():
-            tally = Counter()
-            for run in range(runs):
-                adata = clean.copy()
-                planted = plant(adata, named["phenotype"], kinds, free, np.random.default_rng([seed, run]))
-                result = ep.tl.check_samples(adata, **named)
-                for kind, samples in planted.items():
-                    tally.update(planted=len(samples), found=len(samples & flagged(result, kind)))
-                tally["others"] += len(set(result.flagged) - before - set().union(*planted.values()))
-            cells.append(f"{scenario} {tally['found'] / tally['planted']:.0%} ({tally['others'] / runs:.2f})")
-        print(f"  {name:13}", "   ".join(cells), flush=True)
+def report(name, tally, runs):
+    print(f"  {name:32}", "   ".join(f"{what} {count / runs:.0%}" for what, count in tally.items()), flush=True)
 
 
-def clean_studies(runs, seed):
-    print("Clean studies with an outlier, duplicate or swap: with the sheet, without it; with a hidden factor")
-    rates = []
-    for name, settings in CLEAN.items():
-        alarms, kinds = np.zeros(3), Counter()
-        for run in range(runs):
-            adata = study(genes=2000, **{k: v for k, v in settings.items() if k != "counts"}, seed=[seed, run])
-            if "counts" in settings:
-                adata = as_counts(adata, [seed, run, 1])
-                ep.pp.normalize(adata, group="group")
-            ep.tl.pca(adata)
-            named, bare = ep.tl.check_samples(adata, **roles(adata)), ep.tl.check_samples(adata)
-            hidden = ep.tl.hidden_factors(adata, **roles(adata))
-            alarms += [bool(named.findings), bool(bare.findings), hidden.table["reported"].any()]
-            kinds.update({finding.kind for finding in named.findings})
-        rates.append(alarms / runs)
-        print(f"  {name:26}", *(f"{rate:5.0%}" for rate in rates[-1]), dict(kinds) or "", flush=True)
-    print(f"  {'all':26}", *(f"{rate:5.1%}" for rate in np.mean(rates, axis=0)))
+def untouched(runs, rng):
+    """Findings on each study as it is"""
+    for name in (*planting.STUDIES, "bladder", "tissues", "GSE5859", "Law"):
+        findings = check(*study(name)).findings
+        print(f"  {name:16}", "; ".join(f"{f.kind} ({len(f.samples)}) {' '.join(f.samples[:12])}" for f in findings))
 
 
-def hidden_batches(runs, seed):
-    print("Unrecorded batch: reported as a hidden factor; swapped samples found in spite of it")
-    for n, batches, size in [(12, 2, 1), (24, 2, 0.4), (24, 2, 4), (60, 3, 0.5), (60, 5, 3)]:
-        reported = found = 0
-        for run in range(runs):
-            adata = study(n, 2000, batches=batches, batch_effect=size, latent=0.1, seed=[seed, run])
-            del adata.obs["batch"]
-            reported += ep.tl.hidden_factors(adata, phenotype="group").table["reported"].any()
-            swapped = plant(adata, "group", ["possible_swap"], np.arange(n), np.random.default_rng([seed, run]))
-            found += len(swapped["possible_swap"] & flagged(ep.tl.check_samples(adata, phenotype="group"), KINDS[0]))
-        print(
-            f"  {n} samples, {batches} batches of {size} SD: {reported / runs:.0%}; {found / runs / 2:.0%}", flush=True
-        )
+def random_splits(runs, rng):
+    """Random splits of homogeneous pools that get a finding; in every other run, 5% of the genes have an effect"""
+    pools = [planting.pool(name, GENES) for name in planting.POOLS]
+    for size in (3, 4, 6, 12):
+        tally = Counter({"any": 0})
+        for pool, run in itertools.product(pools, range(runs)):
+            adata = with_effect(planting.random_split(pool, size, rng), 0.05 * (run % 2), rng)
+            kinds = {finding.kind for finding in check(adata, {"phenotype": "group"}).findings}
+            tally.update([*kinds, "any"] if kinds else [])
+        report(f"{size} a side", tally, runs * len(pools))
 
 
-def large(seed, n=50_000, each=30):
+def with_effect(adata, share, rng):
+    return planting.plant(adata, adata.obs["group"] == "b", planting.random_effects(adata.n_vars, share, 1, rng), rng)
+
+
+def leaning_batches(runs, rng):
+    """An unrecorded batch (30% of genes) that leans on an effect (5% of genes): what it is called"""
+    pools = [planting.pool(name, GENES) for name in planting.POOLS]
+    for size, first in ((12, 10), (12, 9), (6, 5)):
+        tally = Counter({"possible_swap": 0})
+        for pool in itertools.islice(itertools.cycle(pools), runs):
+            adata = with_effect(planting.random_split(pool, size, rng), 0.05, rng)
+            shifts = planting.random_effects(adata.n_vars, 0.3, 1, rng)
+            adata = planting.plant(adata, planting.leaning_batch(size, first), shifts, rng)
+            tally.update({finding.kind for finding in check(adata, {"phenotype": "group"}).findings})
+        report(f"{first}:{size - first} against {size - first}:{first}", tally, runs)
+
+
+def bad_replicates(runs, rng):
+    """yeast48's published bad replicates: in the whole study, and each alone among clean ones"""
+    adata, roles = study("yeast48")
+    flagged, bad = set(check(adata, roles).flagged), set(planting.BAD_YEAST)
+    print(f"  whole study: {len(flagged & bad)} of {len(bad)} found, {len(flagged - bad)} false")
+    strains = adata.obs["strain"]
+    for size in (3, 6, 12):
+        tally = Counter()
+        for name in itertools.islice(itertools.cycle(planting.BAD_YEAST), runs):
+            clean = strains.drop(list(bad)).sample(frac=1, random_state=rng).groupby(strains).head(size)
+            chosen = [name, *clean.drop(clean.index[clean == strains[name]][0]).index]
+            flagged = check(adata[chosen], roles).flagged
+            tally.update({"found": name in flagged, "another flagged": bool(set(flagged) - {name})})
+        report(f"{size} a side", tally, runs)
+
+
+def split_libraries(runs, rng):
+    """One library of 4 against 4, split into two samples"""
+    for name in planting.POOLS:
+        pool, tally = planting.pool(name), Counter()
+        for _ in range(runs):
+            adata = planting.split_lanes(planting.random_split(pool, 4, rng), 2, rng, ["s1"])
+            found = simulated.flagged(check(adata, {"phenotype": "group"}), "technical_replicates")
+            tally["found"] += found == {"s1_L1", "s1_L2"}
+        report(name, tally, runs)
+
+
+def mixtures(runs, rng):
+    """A sample with 25% of another group's sample in it"""
+    names = ["mammary", "mammary by cell type", "Law", "chd8 by stage", "airway", "geuvadis", "tissues", "kidney"]
+    for name in (*names, "bladder", "yeast48, clean"):
+        adata, roles = study(name)
+        tally, fractions = Counter(), []
+        for sample, source in itertools.islice(pairs_between_groups(adata, roles, rng), runs):
+            row = check(planting.mix(adata, sample, source, 0.25, rng), roles).table.loc[sample]
+            is_mixture = bool(row.get("mixture"))
+            tally.update({"mixture": is_mixture, "any flag": row["flags"] != "", "swap": int(row["possible_swap"])})
+            if is_mixture:
+                fractions.append(row["mixture_fraction"])
+                tally["source right"] += str(adata.obs.loc[source, np.ravel(roles["phenotype"])[0]]) in row["mixed_with"]
+        report(name, tally, runs)
+        if fractions:
+            print(f"  {'':32} fraction, 10th to 90th percentile:", np.quantile(fractions, [0.1, 0.9]).round(2))
+
+
+def swaps(runs, rng):
+    """Two samples of different groups, exchanged"""
+    names = ["airway", "airway, unpaired", "mammary", "Law", "chd8 by stage", "yeast48, clean", "geuvadis", "kidney"]
+    for name in (*names, "influenza_brain", "chemostat", "bladder", "tissues", "GSE5859"):
+        adata, roles = study(name)
+        tally, before = Counter(), set(check(adata, roles).flagged)
+        for pair in itertools.islice(pairs_between_groups(adata, roles, rng), runs):
+            result = check(planting.exchange(adata, *pair), roles)
+            found = simulated.flagged(result, "possible_swap") & set(pair)
+            others = set(result.flagged) - before - set(pair)
+            tally.update({"both found": len(found) == 2, "either": bool(found), "another flagged": bool(others)})
+        report(name, tally, runs)
+
+
+def copies_and_noise(runs, rng):
+    """On arrays: a copy with noise of SD up to 0.1, and a sample with added noise of SD 1"""
+    for name in ("bladder", "tissues", "GSE5859", "flu_challenge"):
+        clean, roles = study(name)
+        tally = Counter()
+        for _ in range(runs):
+            adata, (copy, source, noisy) = clean.copy(), rng.choice(clean.n_obs, 3, replace=False)
+            simulated.overwrite(adata, copy, source, sd=rng.choice([0, 0.05, 0.1]), seed=rng.integers(2**31))
+            simulated.add_noise(adata, noisy, 1.0, rng.integers(2**31))
+            table = check(adata, roles).table
+            tally.update({"copy": int(table["duplicate"].iloc[copy]), "noise": int(table["outlier"].iloc[noisy])})
+        report(name, tally, runs)
+
+
+def large(runs, rng, n=50_000, each=30):
+    """Simulated and lazy, 50,000 × 1,000, with 30 faults of each kind at once"""
     import dask.array
 
-    adata = study(n, 1000, groups=5, batches=20, batch_effect=1, latent=0.3, uneven=0.05, seed=seed)
-    rng, planted = np.random.default_rng(seed), {kind: set() for kind in KINDS}
-    for free in np.array_split(rng.permutation(n), each):
-        for kind, samples in plant(adata, "group", KINDS, free, rng).items():
-            planted[kind] |= samples
+    seed = rng.integers(2**31)
+    adata = simulated.study(n, 1000, groups=5, batches=20, batch_effect=1, latent=0.3, uneven=0.05, seed=seed)
+    starts = 5 * rng.choice(n // 5 - 1, each, replace=False)  # sample i is in group i mod 5
+    for start in starts:
+        simulated.exchange(adata, "group", start, start + 1)
+        simulated.overwrite(adata, start + 2, start + 7, sd=0.05, seed=seed)
+        simulated.add_noise(adata, start + 3, 1.0, seed)
     adata.X = dask.array.from_array(adata.X.astype(np.float32), chunks=(5000, -1))
-    adata = ep.read(adata, genes="columns")
-    result = ep.tl.check_samples(adata, **roles(adata))
-    found = [f"{kind} {len(samples & flagged(result, kind))}/{len(samples)}" for kind, samples in planted.items()]
-    others = len(set(result.flagged) - set().union(*planted.values()))
-    print(f"Lazy, {n:,} × {adata.n_vars}:", ", ".join(found), f"; {others} others flagged")
+    result = ep.tl.check_samples(ep.read(adata, genes="columns"), **simulated.roles(adata))
+    others = set(result.flagged)
+    for kind, offsets in {"possible_swap": [0, 1], "duplicate": [2, 7], "outlier": [3]}.items():
+        planted = set(adata.obs_names[np.add.outer(starts, offsets).ravel()])
+        others -= planted
+        print(f"  {kind}: {len(planted & simulated.flagged(result, kind))} of {len(planted)}")
+    print(f"  {len(others)} others flagged")
+
+
+PARTS = (
+    untouched,
+    random_splits,
+    leaning_batches,
+    bad_replicates,
+    split_libraries,
+    mixtures,
+    swaps,
+    copies_and_noise,
+    large,
+)
 
 
 def main():
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["real", "planted", "clean", "hidden", "large"])
+    parser.add_argument("parts", nargs="*", choices=list(parts))
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     logging.getLogger("expr_pca").setLevel(logging.WARNING)
-    studies = real_studies() if {"real", "planted"} & set(options.parts) else {}
-    parts = {
-        "real": lambda: untouched(studies),
-        "planted": lambda: planted_faults(studies, options.runs, options.seed),
-        "clean": lambda: clean_studies(options.runs, options.seed),
-        "hidden": lambda: hidden_batches(options.runs, options.seed),
-        "large": lambda: large(options.seed),
-    }
-    for part in options.parts:
-        parts[part]()
+    for name in options.parts or parts:
+        print(parts[name].__doc__)
+        parts[name](options.runs, np.random.default_rng(options.seed))
 
 
 if __name__ == "__main__":
