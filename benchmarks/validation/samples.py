@@ -157,7 +157,8 @@ def mixtures(runs, rng):
             tally.update({"mixture": is_mixture, "any flag": row["flags"] != "", "swap": int(row["possible_swap"])})
             if is_mixture:
                 fractions.append(row["mixture_fraction"])
-                tally["source right"] += str(adata.obs.loc[source, np.ravel(roles["phenotype"])[0]]) in row["mixed_with"]
+                label = str(adata.obs.loc[source, np.ravel(roles["phenotype"])[0]])
+                tally["source right"] += label.casefold() in row["mixed_with"].casefold()
         report(name, tally, runs)
         if fractions:
             print(f"  {'':32} fraction, 10th to 90th percentile:", np.quantile(fractions, [0.1, 0.9]).round(2))
