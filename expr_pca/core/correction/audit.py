@@ -29,12 +29,15 @@ class RuvInputs:
     #: Whether the sets are only the phenotype's groups, and so are shuffled with it.
     are_groups: bool = False
 
-    def bridges(self, n_samples: int) -> Mask:
-        """The replicates, if they are a minority that is there for the correction to learn from."""
-        if self.sets is None:
-            return np.zeros(n_samples, dtype=bool)
+    def by_specimen(self, fold: Ints, rng: np.random.Generator) -> Ints:
+        """The folds, with the replicates of a specimen in the same one: one that is held out is then wholly unseen."""
+        if self.sets is None or self.are_groups:
+            return fold
         replicated = np.bincount(self.sets)[self.sets] > 1
-        return replicated & (replicated.mean() <= 0.5)
+        specimens, codes = np.unique(self.sets[replicated], return_inverse=True)
+        together = fold.copy()
+        together[replicated] = rng.permutation(len(specimens))[codes] % _FOLDS
+        return together
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,9 +132,8 @@ def _splits(trial: Refit, repeats: int, rng: np.random.Generator) -> Iterator[Ma
         # Levels go in a new order each time, so that the thirds differ in their make-up.
         keys = [rng.permutation(n)[codes] for codes, _ in reversed(needs)]
         fold = np.argsort(np.lexsort([rng.random(n), *keys])) % _FOLDS
+        fold = trial.ruv.by_specimen(fold, rng) if trial.ruv else fold
         for test in fold == np.arange(_FOLDS)[:, None]:
-            if trial.ruv:
-                test &= ~trial.ruv.bridges(n)
             for codes, needed in needs:
                 test &= np.bincount(codes, ~test)[codes] >= needed
             if trial.ruv and trial.ruv.sets is not None and ruv.replicate_df(trial.ruv.sets[~test]) == 0:
