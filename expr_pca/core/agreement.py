@@ -128,10 +128,14 @@ class Replication:
     correlation: float
     #: What their noise would allow if the true effects were the same.
     expected_correlation: float
-    #: Lin's concordance of the true effects, with genes weighted as in the test: 1 if they are the same.
+    #: Lin's concordance of the true effects, 1 if they are the same: with genes weighted by precision, and as in the
+    #: test. The second is far less noisy, but errs towards 1.
     concordance: float
+    strong_concordance: float
     #: How many times larger their difference is than noise, outside the patterns that the residuals show too.
     excess: float
+    #: The size of its true effects over the others'; NaN if those show none.
+    relative_size: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,13 +161,13 @@ def interaction(x: Floats, crossing: Crossing, rng: np.random.Generator) -> Inte
         return None
     residuals = (residual_space.T * scale) @ x
     common = _added(np.hstack([crossing.nuisance, crossing.batch.columns()]) * scale[:, None], null)
-    weights = _gene_weights(residuals, (common.T * scale) @ x)
+    precision, weights = _gene_weights(residuals, (common.T * scale) @ x)
     if not weights.any():
         return None
     residuals *= np.sqrt(weights)
     test = _Test(residuals @ residuals.T, residual_space, crossing.block, rng)
     p_value, typical = test.run(tested)
-    comparer = _Comparer(x, crossing, weights, lambda gap: typical / test.statistic(gap / scale))
+    comparer = _Comparer(x, crossing, (precision, weights), lambda gap: typical / test.statistic(gap / scale))
     found = [one for pair in crossing.pairs() for one in comparer.replications(pair)]
     found.sort(key=lambda one: -one.excess)
     if len(found) > 1 and found[0].excess > 0:
@@ -172,13 +176,13 @@ def interaction(x: Floats, crossing: Crossing, rng: np.random.Generator) -> Inte
     return Interaction(p_value, found)
 
 
-def _gene_weights(residuals: Floats, common_effects: Floats) -> Floats:
-    """A gene counts by its precision, and more if it has an effect. Neither depends on a chance interaction."""
+def _gene_weights(residuals: Floats, common_effects: Floats) -> tuple[Floats, Floats]:
+    """Each gene's precision, and a weight that also grows with its effect. Neither depends on a chance interaction."""
     df = float(len(residuals))
     variance = np.einsum("ig,ig->g", residuals, residuals) / df
     precision = np.nan_to_num(1 / moderate(variance, np.full(len(variance), df)).variance)
     strength = np.sum(common_effects**2, axis=0) / max(len(common_effects), 1) * precision
-    return precision * (1 + np.minimum(strength, np.quantile(strength, _WEIGHT_CAP)))
+    return precision, precision * (1 + np.minimum(strength, np.quantile(strength, _WEIGHT_CAP)))
 
 
 class _Test:
@@ -230,11 +234,13 @@ def _sample_scales(x: Floats, crossing: Crossing) -> Floats:
 class _Comparer:
     """Sets each batch's effects against the others'."""
 
-    def __init__(self, x: Floats, crossing: Crossing, weights: Floats, excess: Callable[[Floats], float]) -> None:
+    def __init__(
+        self, x: Floats, crossing: Crossing, weights: tuple[Floats, Floats], excess: Callable[[Floats], float]
+    ) -> None:
         self.x, self.crossing, self.weights, self.excess = x, crossing, weights, excess
         residuals, free = _studentised(x, crossing.full)
         self.noise = self._covariance(residuals, free, np.ones(x.shape[1]))
-        self.weighted_noise = self._covariance(residuals, free, weights)
+        self.weighted_noise = [self._covariance(residuals, free, each) for each in weights]
 
     def _covariance(self, residuals: Floats, free: Mask, weights: Floats) -> Floats:
         """Samples × samples, summed over genes. Only samples of one subject covary, unless the model holds subjects."""
@@ -253,13 +259,17 @@ class _Comparer:
         batches, estimators = self.crossing.estimators(pair)
         if len(batches) < 2:
             return
-        variances = np.sum(estimators * (self.weighted_noise @ estimators), axis=0)
+        variances = np.sum(estimators * (self.weighted_noise[0] @ estimators), axis=0)
         shares = 1 / np.maximum(variances, 1e-6 * variances.max()) if variances.any() else np.ones(len(batches))
         # Of two batches, each is all that the other is compared with.
         for i in range(1 if len(batches) == 2 else len(batches)):
             rest = np.delete(np.arange(len(batches)), i)
             own, others = estimators[:, i], estimators[:, rest] @ shares[rest] / shares[rest].sum()
             a, b = own @ self.x, others @ self.x
+            concordance, strong_concordance = (
+                _concordance(a, b, own, others, *metric)
+                for metric in zip(self.weights, self.weighted_noise, strict=True)
+            )
             yield Replication(
                 pair=pair,
                 batch=int(batches[i]),
@@ -269,20 +279,28 @@ class _Comparer:
                 other_effects=b,
                 correlation=_cosine(a @ b, a @ a, b @ b),
                 expected_correlation=self._expected_correlation(a, b, own, others),
-                concordance=self._concordance(a, b, own, others),
+                concordance=concordance,
+                strong_concordance=strong_concordance,
+                relative_size=self._relative_size(a, b, own, others),
                 excess=self.excess(own - others),
             )
+
+    def _relative_size(self, a: Floats, b: Floats, own: Floats, others: Floats) -> float:
+        weights, noise = self.weights[0], self.weighted_noise[0]
+        mine, theirs = a**2 @ weights - own @ noise @ own, b**2 @ weights - others @ noise @ others
+        return float(np.sqrt(max(mine, 0) / theirs)) if theirs > 0 else np.nan
 
     def _expected_correlation(self, a: Floats, b: Floats, own: Floats, others: Floats) -> float:
         noise_a, noise_b = own @ self.noise @ own, others @ self.noise @ others
         signal = max((a @ a - noise_a + b @ b - noise_b) / 2, 0)
         return _cosine(signal, signal + noise_a, signal + noise_b)
 
-    def _concordance(self, a: Floats, b: Floats, own: Floats, others: Floats) -> float:
-        noise, gap = self.weighted_noise, own - others
-        signal = (a**2 + b**2) @ self.weights - own @ noise @ own - others @ noise @ others
-        difference = (a - b) ** 2 @ self.weights - gap @ noise @ gap
-        return float(1 - difference / max(signal, difference / 2)) if difference > 0 else 1.0
+
+def _concordance(a: Floats, b: Floats, own: Floats, others: Floats, weights: Floats, noise: Floats) -> float:
+    gap = own - others
+    signal = (a**2 + b**2) @ weights - own @ noise @ own - others @ noise @ others
+    difference = (a - b) ** 2 @ weights - gap @ noise @ gap
+    return float(1 - difference / max(signal, difference / 2)) if difference > 0 else 1.0
 
 
 def _cosine(product: float, first: float, second: float) -> float:

@@ -1,0 +1,1 @@
+"""Whether the batches agree on the effect, and are equally noisy."""
