@@ -63,7 +63,8 @@ def _source(
         ),
     ],
     samples: Annotated[
-        Path | None, Option(metavar="SHEET", help="The sample sheet, a row for each sample, joined by id.")
+        list[Path] | None,
+        Option(metavar="SHEET", help="The sample sheet, a row for each sample, joined by id. Repeatable."),
     ] = None,
     genes: Annotated[Literal["auto", "rows", "columns"] | None, Option(help="Where the genes are in MATRIX.")] = None,
     values: Annotated[
@@ -135,7 +136,7 @@ def _as_source(given: dict[str, Any]) -> Source:
         from expr_pca.workflow.source import Source
 
     matrix, samples = given.pop("matrix"), given.pop("samples")
-    return Source(matrix, samples, stated(**given))
+    return Source(matrix, samples[0] if samples and len(samples) == 1 else samples, stated(**given))
 
 
 @contextmanager

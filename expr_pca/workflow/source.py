@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from expr_pca import io, pp
 from expr_pca.messages import InputError, stage
-from expr_pca.study import slots
+from expr_pca.study import id_parts, slots
 from expr_pca.study.columns import Columns, usable
 from expr_pca.study.options import one_of
 from expr_pca.workflow.options import InputOptions
@@ -28,16 +28,19 @@ class Source:
 
     def check_outputs(self, *outputs: Path) -> None:
         """Stop before any work if an output cannot be written, or is one of the input files."""
-        sheets = self.samples if isinstance(self.samples, list) else [self.samples]
+        sheets = self.samples if isinstance(self.samples, list | tuple) else [self.samples]
         given = (self.matrix, *sheets, *self.options.values())
         io.check_outputs(outputs, inputs=[path for path in given if isinstance(path, Path)])
 
     def read(self, columns: Sequence[str] = ()) -> AnnData:
-        """The data as it is, in a new AnnData. `columns` are the sheet's columns that the job will use."""
+        """The data as it is, with its genes annotated, in a new AnnData. `columns` are the sheet's columns that the job will use."""
         reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
         stage.info("Reading")
         types = reading.pop("types", {})
-        adata = io.read(self.matrix, self.samples, columns=list(columns) or None, **reading)
+        of_sheet = [name for name in columns if not id_parts.is_part_name(name)]
+        adata = io.read(self.matrix, self.samples, columns=of_sheet or None, **reading)
+        id_parts.add_named(adata, [*columns, *types])
+        pp.annotate(adata)
         if types:
             _set_types(adata, types)
         return adata

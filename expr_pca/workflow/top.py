@@ -11,8 +11,10 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca import io, tl
+from expr_pca.formula.parsing import NAME
 from expr_pca.messages import InputError, stage
 from expr_pca.models.top_genes import Comparison, TopGenes, overview
+from expr_pca.study import id_parts
 from expr_pca.study.columns import names
 from expr_pca.study.options import whole_number
 from expr_pca.study.sharing import sharing
@@ -97,6 +99,7 @@ def top(
     given, components = Source(source, samples, inputs), PcaOptions(n_comps, scale, n_top_genes)
     adata = given.read()
     named = names_in(design, adata.obs.columns)
+    id_parts.add_named(adata, [*NAME.findall(design), *names(block)])
     wanted = _comparisons(adata, design, [name for name in named if name in adata.obs], coef, contrasts)
     has_component = any(map(_COMPONENT.fullmatch, named))
     if components != PcaOptions() and not has_component:
