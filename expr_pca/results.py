@@ -1,5 +1,6 @@
 """The types of what the steps return, for annotations and `isinstance`."""
 
+from expr_pca.checks.agreement.check import BatchAgreement
 from expr_pca.checks.batch.check import BatchTest
 from expr_pca.checks.check import Check
 from expr_pca.checks.clusters.check import Clusters
@@ -16,6 +17,7 @@ from expr_pca.models.fit import Fit
 from expr_pca.models.top_genes import TopGenes
 
 __all__ = [
+    "BatchAgreement",
     "BatchTest",
     "Check",
     "Clusters",

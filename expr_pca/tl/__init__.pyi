@@ -1,5 +1,6 @@
 from ._audit_correction import audit_correction as audit_correction
 from ._audit_design import audit_design as audit_design
+from ._batch_agreement import batch_agreement as batch_agreement
 from ._batch_test import batch_test as batch_test
 from ._batch_test import batch_tests as batch_tests
 from ._check_samples import check_samples as check_samples

@@ -33,7 +33,7 @@ class Source:
         io.check_outputs(outputs, inputs=[path for path in given if isinstance(path, Path)])
 
     def read(self, columns: Sequence[str] = ()) -> AnnData:
-        """The data as it is, with its genes annotated, in a new AnnData. `columns` are the sheet's columns that the job will use."""
+        """The values as they are, with the genes annotated. `columns` are those of the sheet that the job will use."""
         reading: dict[str, Any] = {name: value for name, value in self.options.items() if name not in _NORMALISING}
         stage.info("Reading")
         types = reading.pop("types", {})
