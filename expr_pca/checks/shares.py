@@ -10,8 +10,10 @@ import pandas as pd
 from expr_pca.checks.check import Check, Checks
 from expr_pca.checks.findings import Finding
 from expr_pca.core.batch.shares import split_variance
+from expr_pca.core.curves import curved
 from expr_pca.messages import InputError, counted, listing, quoted
 from expr_pca.study.columns import Columns, covariate, names
+from expr_pca.study.roles import batch_column
 from expr_pca.study.unpacked import Study
 
 
@@ -51,7 +53,10 @@ def run(study: Study, columns: Columns, factors: Columns = None) -> VarianceShar
         raise InputError("Name at least one column of the sample sheet to split the variance among.")
     if strays := [name for name in names(factors) if name not in names(columns)]:
         raise InputError(f"factors names {listing(strays)}, which is not among the columns.")
-    typed = [covariate(adata, name, factor=name in names(factors)) for name in names(columns)]
+    others = [name for name in names(columns) if name not in study.roles.batch]
+    curves = curved([covariate(adata, name, factor=name in names(factors)) for name in others])
+    parts = {curve[0].name: curve for curve in curves}
+    typed = [parts.get(name) or (batch_column(adata, name),) for name in names(columns)]
     shares, together = split_variance(study.x, typed)
     if np.isnan(together):
         raise InputError(
@@ -63,7 +68,7 @@ def run(study: Study, columns: Columns, factors: Columns = None) -> VarianceShar
             "share": [share.own.share for share in shares],
             "alone": [share.alone for share in shares],
             "df": [int(share.own.df.max()) for share in shares],
-            "nested": [", ".join(column.name for column in share.nested) for share in shares],
+            "nested": [", ".join(share.nested) for share in shares],
         },
         index=pd.Index(names(columns), name="column"),
     )

@@ -1,13 +1,15 @@
 """The part that each sample column plays in a study, and how columns nest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.types import Mask
+from expr_pca.core.curves import curved
+from expr_pca.core.types import Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +18,7 @@ class TypedRoles:
 
     phenotypes: tuple[Covariate, ...] = ()
     covariates: tuple[Covariate, ...] = ()
+    #: Factors, or quantities such as the number of mapped reads.
     batches: tuple[Covariate, ...] = ()
     #: The subject of each sample, in a paired or repeated design.
     block: Covariate | None = None
@@ -28,7 +31,15 @@ class TypedRoles:
     def modelled_batches(self) -> tuple[Covariate, ...]:
         return tuple(batch for batch in self.batches if self.why_not_modelled(batch) is None)
 
-    def take(self, samples: Mask) -> Self:
+    def curved(self) -> Self:
+        """With each numeric phenotype and covariate free to take any smooth shape, as a test of batch needs.
+
+        Batches that differ in age would otherwise be blamed for all of age's effect that is not a straight line.
+        """
+        parts, n = curved(self.biology), len(self.phenotypes)
+        return replace(self, phenotypes=tuple(chain(*parts[:n])), covariates=tuple(chain(*parts[n:])))
+
+    def take(self, samples: Mask | Ints) -> Self:
         """The columns for some samples, without the phenotypes that no longer vary."""
         phenotypes, covariates, batches = (
             tuple(column.take(samples) for column in group)

@@ -7,15 +7,19 @@ from expr_pca.core.normalize.mixed import Shapes, logged_among_unlogged, on_smal
 from expr_pca.core.normalize.origins import logged_counts
 from expr_pca.core.types import Mask, Matrix
 from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, for_reader, listing, option
 from expr_pca.study import slots
 from expr_pca.study.corrected import origin
 
-CHOICES = 'values="counts", "linear" or "log" (--values)'
 #: The values that mean "as they are".
 AS_GIVEN = ("log", "log2")
 #: The probe ids of Affymetrix, Illumina and Agilent arrays.
 _PROBE = r".+_at|ILMN_\d+|A_\d+_P\d+"
+
+
+def choices() -> str:
+    """How to say what the values are."""
+    return for_reader(python='values="counts", "linear" or "log"', terminal="--values counts, linear or log")
 
 
 def kind_of_values(adata: AnnData, x: Matrix, values: str, layer: str | None) -> Kind:
@@ -49,7 +53,7 @@ def _recognised(adata: AnnData, x: Matrix, layer: str | None) -> Kind:
         low, middle, high = np.nanquantile(excerpt(x), [0, 0.5, 1])
         raise InputError(
             f"The values (from {low:.4g} to {high:.4g}, median {middle:.4g}) are not clearly counts, unlogged or on a "
-            f"log scale, and the results depend on it. Say which with {CHOICES}."
+            f"log scale, and the results depend on it. Say which with {choices()}."
         )
     return kind
 
@@ -64,6 +68,6 @@ def _two_scales(adata: AnnData, first: Mask, first_scale: str, other_scale: str,
 
     return InputError(
         f"The samples are on two different scales. {described(first, first_scale)}. {described(~first, other_scale)}. "
-        "Put each set in a file of its own and join them with ep.merge / expr-pca merge, which normalises each, or "
-        "leave one set out (exclude= / --exclude)."
+        f"Keep each set apart and join them with {for_reader(python='ep.merge', terminal='expr-pca merge')}, which "
+        f"normalises each, or leave one set out ({option('exclude')})."
     )

@@ -16,16 +16,14 @@ from expr_pca.core.normalize.origins import BASES, unit_of
 from expr_pca.core.normalize.unlogged import DETECTED, composition_factors, detected, intensity_floor, totals
 from expr_pca.core.types import Floats, Mask, Matrix
 from expr_pca.core.values import per_million
-from expr_pca.messages import InputError, counted, listing
-from expr_pca.pp._kind_of_values import CHOICES
+from expr_pca.messages import InputError, counted, listing, option
+from expr_pca.pp._kind_of_values import choices
 from expr_pca.study.units import Unit
 
-_KEEP_LEVELS = "If such differences are real, as after normalising to spike-ins, give rescale=False (--no-rescale)."
-_PANEL = "So few genes may all move together, so the samples were not put on one scale; rescale=True (--rescale) does."
 _AS_THEY_ARE = {
     Unit.Z_SCORE: "z-scores, so logFC is a difference in standard deviations and no fold change",
     Unit.PROPORTION: "proportions, such as beta values, so logFC is a difference of them and no fold change",
-    Unit.UNKNOWN: 'on a log scale, whose base is not known (values="log2" declares it)',
+    Unit.UNKNOWN: "on a log scale, of a base that is not known",
 }
 
 
@@ -52,12 +50,12 @@ def from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: b
     if negatives.any():
         raise InputError(
             f"Counts cannot be negative, but some are in {listing(adata.obs_names[negatives > 0])}. "
-            f"Say what the values are with {CHOICES}."
+            f"Say what the values are with {choices()}."
         )
     if not np.isfinite(sizes).all():
         raise InputError(
             f"Some counts are missing or infinite in {listing(adata.obs_names[~np.isfinite(sizes)])}. If a missing "
-            "count means no reads, give missing_as_zero=True (--missing-as-zero); if not, remove those genes."
+            f"count means no reads, give {option('missing_as_zero', True)}; if not, remove those genes."
         )
     _check_reads(adata, sizes, "no reads")
     keep = expressed(x, sizes, group_size)
@@ -79,7 +77,7 @@ def from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: b
 def _check_reads(adata: AnnData, sizes: np.ndarray, problem: str) -> None:
     if (empty := sizes == 0).any():
         raise InputError(
-            f"There are {problem} for {listing(adata.obs_names[empty])}. Leave such samples out (exclude= / --exclude)."
+            f"There are {problem} for {listing(adata.obs_names[empty])}. Leave such samples out ({option('exclude')})."
         )
 
 
@@ -105,7 +103,7 @@ def from_abundances(adata: AnnData, x: Matrix, group_size: float, rescale: bool 
         note += f"scaled for composition by TMM (factors of {factors.min():.2f} to {factors.max():.2f}), "
     note += "then log2(x + 1)."
     if may_move_together and rescale is None:
-        note += f" {_PANEL}"
+        note += f" {_panel_note()}"
     record = {"values": "linear", "kind": "abundance", "genes_before": len(keep), "group_size": group_size}
     logged = transform(lambda tile: np.log2(np.maximum(tile.values, 0) / factors[tile.rows, None] + 1), kept)
     return Logged(logged, note, {**record, "tmm": scaled}, keep)
@@ -149,7 +147,7 @@ def at_one_level(adata: AnnData, done: Logged, rescale: bool | None) -> Logged:
         if unit in (Unit.Z_SCORE, Unit.PROPORTION) or not levels(done.x).are_uneven:
             return done
         if is_panel(done.x):
-            return done.then(done.x, f"The samples differ in overall level. {_PANEL}")
+            return done.then(done.x, f"The samples differ in overall level. {_panel_note()}")
     elif not rescale:
         return done
     x, offsets = level(done.x, BASES.get(unit, 2.0))
@@ -158,7 +156,13 @@ def at_one_level(adata: AnnData, done: Logged, rescale: bool | None) -> Logged:
         f"The samples were not on one scale: they lay from {lowest} to {highest} about their mean. Each was normalised "
         "by its median deviation from the genes' medians."
     )
-    return done.then(x, note if rescale else f"{note} {_KEEP_LEVELS}", offsets=offsets.tolist())
+    if not rescale:
+        note += f" If such differences are real, as after normalising to spike-ins, give {option('rescale', False)}."
+    return done.then(x, note, offsets=offsets.tolist())
+
+
+def _panel_note() -> str:
+    return f"So few genes may all move together, so the samples were not rescaled; {option('rescale', True)} does."
 
 
 def _in_samples(group_size: float) -> str:
@@ -168,6 +172,6 @@ def _in_samples(group_size: float) -> str:
 def _kept(x: Matrix, keep: Mask, enough: str) -> Matrix:
     if not keep.any():
         raise InputError(
-            f"No gene has {enough} in enough samples to be analysed. If it is not that kind of data, give {CHOICES}."
+            f"No gene has {enough} in enough samples to be analysed. If it is not that kind of data, give {choices()}."
         )
     return x if keep.all() else take_genes(x, np.flatnonzero(keep))

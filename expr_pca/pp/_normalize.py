@@ -9,10 +9,10 @@ from anndata import AnnData
 from expr_pca.core.blocks import per_sample, transform
 from expr_pca.core.normalize import quantile_normalize
 from expr_pca.core.normalize.origins import bases_per_read, logged_counts
-from expr_pca.core.types import Matrix
+from expr_pca.core.types import Mask, Matrix
 from expr_pca.core.values import plainly_unlogged
-from expr_pca.messages import InputError
-from expr_pca.pp._kind_of_values import AS_GIVEN, CHOICES, kind_of_values
+from expr_pca.messages import InputError, option
+from expr_pca.pp._kind_of_values import AS_GIVEN, choices, kind_of_values
 from expr_pca.pp._log_scale import Logged, at_one_level, from_abundances, from_counts, from_intensities, from_logs
 from expr_pca.study import columns, filtering, slots
 from expr_pca.study.columns import Columns
@@ -72,7 +72,7 @@ def normalize(
     x = matrix(adata, layer)
     check_orientation(adata)
     if values not in ("auto", "counts", "linear", *AS_GIVEN):
-        raise InputError(f"{values!r} is not a kind of values. Give {CHOICES}.")
+        raise InputError(f"{values!r} is not a kind of values. Give {choices()}.")
     if not isinstance(rescale, bool | None):
         raise InputError(f"rescale must be True, False or None, not {rescale!r}.")
     before = slots.record(adata, "normalize") if layer is None else None
@@ -128,7 +128,7 @@ def _recovered_counts(x: Matrix, kind: str, rescale: bool | None) -> Logged | No
     if kind == "counts" and (length := bases_per_read(x)):
         note = (
             f"The values look like sums of base coverage, as recount3 gives, at about {length:.0f} bases a read. They "
-            'were divided by that to give reads; values="counts" takes them as they are.'
+            f"were divided by that to give reads; {option('values', 'counts')} takes them as they are."
         )
         reads = transform(lambda tile: np.rint(tile.values / length), x)
         return Logged(reads, note, {"bases_per_read": length})
@@ -138,7 +138,7 @@ def _recovered_counts(x: Matrix, kind: str, rescale: bool | None) -> Logged | No
         formula = f"{logged.unit}(count + {logged.pseudocount:.2g})"
         note = (
             f"The values are {formula}, never normalised for depth. The log was undone, to put the samples on one "
-            'scale; values="log" takes them as they are.'
+            f"scale; {option('values', 'log')} takes them as they are."
         )
         return Logged(logged.counts(x), note, {"logged_as": formula})
     return None
@@ -153,6 +153,7 @@ def _store(adata: AnnData, done: Logged, layer: str | None, *, unchanged: bool) 
         if displaced is not None:
             adata.layers["raw_counts"] = displaced
     if done.keep is not None and not done.keep.all():
+        _record_filtered(adata, ~done.keep)
         adata.X = None  # about to be replaced: spare the copy of its subset
         adata._inplace_subset_var(done.keep)
     if not unchanged:
@@ -162,3 +163,13 @@ def _store(adata: AnnData, done: Logged, layer: str | None, *, unchanged: bool) 
     slots.set_record(adata, "normalize", done.record)
     set_origin(adata, "X", made and {**made, "values": "log"})
     slots.say(adata, done.note)
+
+
+def _record_filtered(adata: AnnData, dropped: Mask) -> None:
+    """Remember the genes that are dropped, so that a search for one can say where it went."""
+    earlier = slots.record(adata, "filtered") or {"ids": [], "symbols": []}
+    ids = [*earlier["ids"], *adata.var_names[dropped].astype(str).tolist()]
+    symbols = None
+    if "symbol" in adata.var and earlier["symbols"] is not None:
+        symbols = [*earlier["symbols"], *adata.var["symbol"][dropped].astype("string").fillna("").tolist()]
+    slots.set_record(adata, "filtered", {"ids": ids, "symbols": symbols})

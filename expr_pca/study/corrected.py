@@ -23,6 +23,7 @@ METHODS = {
     "combat": "ComBat",
     "combat-seq": "ComBat-seq",
     "remove-pcs": "removal of principal components",
+    "ruv": "RUV",
     "unrecorded": "a method that was not recorded",
 }
 #: var: the genes that a layer's correction left alone.

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.core.covariate import Covariate
 from expr_pca.core.typed_roles import TypedRoles, determines
+from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, listing
 from expr_pca.study import columns
 from expr_pca.study.columns import Columns
@@ -19,6 +21,8 @@ from expr_pca.study.matrix import check_anndata
 
 #: Every pair of a phenotype's levels is audited.
 _MOST_LEVELS = 500
+#: Batches may be numbered 1.1, 1.2, 2.1, but more fractions than this are measurements.
+_MOST_FRACTIONAL_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class Roles:
 
         Every later step, the report and the saved data then see the same levels in the same order.
         """
-        for name in [*self.batch, *columns.names(self.block), *(reference or {})]:
+        labels = [name for name in self.batch if batch_column(adata, name).is_factor]
+        for name in [*labels, *columns.names(self.block), *(reference or {})]:
             factor = with_reference(columns.covariate(adata, name, factor=True), (reference or {}).get(name))
             levels = pd.Index(factor.levels)
             if adata.obs.dtypes.get(name, np.dtype(object)).kind in "iuf":  # advice on a design then says factor(name)
@@ -77,8 +82,30 @@ def typed_roles(adata: AnnData, roles: Roles) -> TypedRoles:
                 f"Column {column.name!r} has {column.n_levels:,} levels, and a phenotype may have {_MOST_LEVELS}. "
                 "Merge some, or give it as a covariate."
             )
-    batches, subjects = (columns.covariates(adata, names, factor=True) for names in (roles.batch, blocks))
+    subjects = columns.covariates(adata, blocks, factor=True)
+    batches = [batch_column(adata, name) for name in roles.batch]
     return TypedRoles(tuple(phenotypes), tuple(varying), tuple(batches), next(iter(subjects), None))
+
+
+def batch_column(adata: AnnData, name: str, *, complete: bool = True) -> Covariate:
+    """A batch column: labels, even if they are numbers, unless it is a measurement such as mapped reads or RIN."""
+    labels = columns.covariate(adata, name, factor=True, complete=complete)
+    column = adata.obs.get(name)
+    if column is None or column.dtype.kind not in "iuf" or not _is_measured(column.dropna().to_numpy(dtype=float)):
+        return labels
+    return columns.covariate(adata, name, complete=complete)
+
+
+def _is_measured(numbers: Floats) -> bool:
+    """Fractions of many values, or whole numbers that seldom recur and are neither serial numbers nor dates."""
+    distinct = np.unique(numbers)
+    seldom_recur = len(distinct) > max(len(numbers) / 2, 2)
+    if (distinct != np.rint(distinct)).any():
+        return seldom_recur or len(distinct) > _MOST_FRACTIONAL_LABELS
+    if not seldom_recur or (distinct[0] in (0, 1) and distinct[-1] <= len(distinct)):
+        return False
+    year, month, day = distinct // 10_000, distinct // 100 % 100, distinct % 100
+    return not np.all((year > 1980) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31))
 
 
 def design_formula(adata: AnnData, roles: TypedRoles) -> str:
@@ -93,6 +120,6 @@ def design_formula(adata: AnnData, roles: TypedRoles) -> str:
             "keep": [column.name for column in roles.phenotypes],
             "batch": names,
             "covariates": [column.name for column in roles.covariates],
-            "numeric_batch": holding_numbers(adata, names),
+            "numeric_batch": holding_numbers(adata, [batch.name for batch in needed if batch.is_factor]),
         }
     )

@@ -32,5 +32,5 @@ def audit_design(
     The cross-tables, a table of the comparisons and, for a confounded study, the samples to re-run together.
     """
     if not names(phenotype):
-        raise InputError("A design audit needs the column whose groups are compared (phenotype= / --phenotype).")
+        raise InputError("A design audit needs the column whose groups are compared (phenotype=).")
     return audit(Study(adata, Roles.of(phenotype, batch, covariates, block)))

@@ -28,11 +28,11 @@ def batch_test(
     adata
         Log-scale data, in memory or lazy; values may be missing. Nothing is written to it.
     batch
-        The column to test. It is taken as labels even if it holds numbers.
+        The column to test. Numbers are labels, unless they are a measurement such as mapped reads: that is a slope.
     phenotype
         The column or columns that the study compares. Without one, a batch effect cannot be told from biology.
     covariates
-        Other columns that affect expression, such as sex or age.
+        Other columns that affect expression, such as sex or age. A number may have any smooth effect.
     block
         The subject column of a paired or repeated design.
     other_batches
@@ -73,6 +73,6 @@ def batch_tests(
     The verdicts, by column.
     """
     if not names(batches):
-        raise InputError("Name a batch column to test (batch= / --batch). ep.tl.rank_suspects looks for likely ones.")
+        raise InputError("Name a batch column to test. ep.tl.rank_suspects looks for likely ones.")
     study = Study.of(adata, Roles.of(phenotype, batches, covariates, block), layer, seed)
     return run(study, audit(study)).tests

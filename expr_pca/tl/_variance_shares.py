@@ -12,7 +12,8 @@ def variance_shares(
 ) -> VarianceShares:
     """Split the variance among sample columns, overall and for each gene.
 
-    The columns are fitted together, so each gets only what the others cannot explain, whatever their order.
+    The columns are fitted together, so each gets only what the others cannot explain, whatever their order. A
+    numeric column gets its whole curve, not only its slope.
 
     Parameters
     ----------

@@ -262,7 +262,7 @@ def test_any_design_gets_a_sound_verdict(seed, n, used):
 @pytest.mark.parametrize("missing", [0.3, 0.8])
 def test_many_batches_with_missing_values_give_what_the_general_fit_does(missing, monkeypatch):
     rng, obs = np.random.default_rng(0), cells([2] * 12, [1] * 12)
-    adata = with_effects(obs.assign(lane=list("xyzz") * 9, age=rng.normal(size=36)), batch=0.3)
+    adata = with_effects(obs.assign(lane=list("xyzz") * 9, age=rng.choice([0.5, 2.5], 36)), batch=0.3)
     adata.X[rng.random(adata.shape) < missing] = np.nan
     adata.X[:, 0], adata.X[:, 1] = np.nan, 7.3
     absorbed = verdict(adata, covariates="age", other_batches="lane")

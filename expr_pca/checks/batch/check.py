@@ -17,7 +17,7 @@ from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.linear.pvalues import adjust_bh
 from expr_pca.core.typed_roles import TypedRoles
 from expr_pca.display import Shown
-from expr_pca.messages import quoted
+from expr_pca.messages import for_reader, quoted
 from expr_pca.study import corrected
 from expr_pca.study.pca import StudyPca
 from expr_pca.study.slots import say
@@ -100,6 +100,8 @@ class BatchTests(Check):
                 f"The effect of {test.batch!r}{given} was tested by the sum over genes of its partial R², against "
                 f"{test.n_draws:,} {test.method}s{subjects}"
             )
+        if tested and (numbers := [column.name for column in study.typed.biology if not column.is_factor]):
+            yield f"For this, {quoted(numbers)} entered as a factor if it had few values, and otherwise as a spline"
         if len(tested) > 1:
             yield "These p-values were adjusted by Holm's method"
 
@@ -108,7 +110,7 @@ class BatchTests(Check):
 
 
 def run(study: Study, design: DesignAudit) -> BatchTests:
-    roles, correction, formula = study.typed, study.correction, study.formula
+    roles, correction, formula = study.typed.curved(), study.correction, study.formula
     pca = study.pca(_N_PCS)
     refusal = (
         f"the data was already corrected, by {corrected.describe(correction)}, so any p-value would mislead"
@@ -128,8 +130,8 @@ def run(study: Study, design: DesignAudit) -> BatchTests:
         genes = _gene_table(found, study.adata.var_names, tested=not correction)
         verdict = verdict_finding(found, roles, formula, _n_affected(genes))
         if correction and not np.isnan(found.share):
-            step = "Test the uncorrected data; ep.tl.audit_correction shows how well the correction worked."
-            verdict = replace(verdict, next_step=step)
+            step = "Test the uncorrected data. An audit of the correction shows how well it worked."
+            verdict = replace(verdict, next_step=step, how=for_reader(python="ep.tl.audit_correction", terminal=""))
         result = _result(found, verdict, design, formula, _pc_table(found, pca, roles, tested=not correction), genes)
         results.append(_in_light_of(together, result) if together else result)
     shared = (together,) if together else ()
@@ -152,7 +154,7 @@ def _in_light_of(together: Finding, result: BatchTest) -> BatchTest:
         result,
         severity=max(result.severity, together.severity, key=SEVERITIES.index),
         message=together.message,
-        next_step=together.next_step,
+        next_step=together.instruction,
         reason="the other batch columns hide it" if result.reason and np.isfinite(result.p_value) else result.reason,
         findings=(),
     )
@@ -172,7 +174,7 @@ def _result(
         status=verdict.kind,
         severity=worst([verdict, *strained]),
         message=verdict.message,
-        next_step=verdict.next_step or strained[0].next_step,
+        next_step=verdict.instruction if verdict.next_step else strained[0].instruction,
         reason=reason,
         p_value=found.p_value,
         adj_p_value=found.adj_p_value,
@@ -181,7 +183,7 @@ def _result(
         method=found.method,
         n_draws=found.n_draws,
         power=found.power,
-        given=tuple(column.name for column in found.layout.given),
+        given=tuple(column.name for column in found.layout.given_columns),
         formula=formula,
         pcs=pcs,
         genes=genes,

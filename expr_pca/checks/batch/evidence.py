@@ -173,4 +173,4 @@ def why_aliased(layout: Layout) -> str:
             return f"it groups the samples exactly as {other.name!r} does"
         if other.is_factor and determines(other, layout.tested[0]):
             return f"it never varies within a level of {other.name!r}"
-    return f"it follows entirely from {listing(column.name for column in layout.given)}"
+    return f"it follows entirely from {listing(column.name for column in layout.given_columns)}"

@@ -9,7 +9,7 @@ from expr_pca.checks.findings import Finding, Severity
 from expr_pca.checks.phrases import column_names, design_text, share_text
 from expr_pca.core.batch.resample import ALPHA
 from expr_pca.core.typed_roles import TypedRoles
-from expr_pca.messages import counted
+from expr_pca.messages import counted, option
 
 
 def is_bound(p_value: float, n_draws: int) -> bool:
@@ -33,7 +33,7 @@ def figures(evidence: Evidence) -> dict[str, Any]:
 def verdict_finding(evidence: Evidence, roles: TypedRoles, formula: str, n_genes: int = 0) -> Finding:
     """The verdict on one batch column in a design that is not confounded."""
     name, share = column_names(evidence.layout.tested), share_text(evidence.share)
-    given = f" after allowing for {column_names(evidence.layout.given)}" if evidence.layout.given else ""
+    given = f" after allowing for {column_names(evidence.layout.given_columns)}" if evidence.layout.given else ""
     if evidence.outcome == "none":
         message = (
             f"No evidence of a batch effect from {name}{given} ({p_text(evidence)}; {share} of the variance), "
@@ -48,8 +48,8 @@ def verdict_finding(evidence: Evidence, roles: TypedRoles, formula: str, n_genes
     size = f"explains {share} of the variance{given} ({p_text(evidence)}{genes})"
     if not roles.phenotypes:
         message = f"Expression differs with {name}, which {size}. No phenotype was named, so this may be biology."
-        step = "Name the groups being compared (phenotype= / --phenotype) and run again, before correcting anything."
-        return Finding("associated", "warning", message, step, evidence=figures(evidence))
+        step = "Name the groups being compared and run again, before correcting anything."
+        return Finding("associated", "warning", message, step, evidence=figures(evidence), how=option("phenotype"))
     small = not evidence.share >= NOTABLE_SHARE
     message = f"There is a {'small ' if small else ''}batch effect: {name} {size}."
     return Finding(
@@ -82,16 +82,15 @@ def _model_step(formula: str, roles: TypedRoles) -> str:
 
 def _too_alike(evidence: Evidence, roles: TypedRoles, formula: str) -> Finding:
     message = (
-        f"{column_names(evidence.layout.tested)} cannot be tested for a batch effect: {evidence.reason}. That "
-        "happens when a "
-        "matrix has been corrected, or when the same subjects were run in every batch."
+        f"{column_names(evidence.layout.tested)} cannot be tested for a batch effect: {evidence.reason}. That happens "
+        "when a matrix has been corrected, or when the same subjects were run in every batch."
     )
     step = (
-        f"If it was corrected, test genes on the uncorrected data, using {design_text(formula, roles)}. If "
-        "subjects recur, "
-        "name their column (block= / --block)."
+        f"If it was corrected, test genes on the uncorrected data, using {design_text(formula, roles)}. If subjects "
+        "recur, name their column as the block."
     )
-    return Finding("inconclusive", "note", message, step, evidence={**figures(evidence), "too_alike": True})
+    numbers = {**figures(evidence), "too_alike": True}
+    return Finding("inconclusive", "note", message, step, evidence=numbers, how=option("block"))
 
 
 def _inconclusive(evidence: Evidence, roles: TypedRoles, formula: str) -> Finding:
@@ -113,5 +112,5 @@ def _inconclusive(evidence: Evidence, roles: TypedRoles, formula: str) -> Findin
     elif evidence.layout.df and evidence.layout.tested[0] in roles.modelled_batches:
         step = f"Only more samples can settle it. Meanwhile, look at the score plots coloured by {name}."
     else:
-        step = f"Check that {name} is the right column; if it is, the design needs no term for it."
+        step = f"Check that {name} is the right column; if it is, test genes using {design_text(formula, roles)}."
     return Finding("inconclusive", "note", message, step, evidence=figures(evidence))

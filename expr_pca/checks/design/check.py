@@ -1,6 +1,6 @@
 """What the batches cost each phenotype comparison."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import ClassVar
@@ -26,14 +26,14 @@ class DesignAudit(Check):
 
     name: ClassVar[str] = "design"
 
-    #: By (phenotype, batch): counts of samples. A numeric phenotype has the rows n, min, mean and max.
+    #: By (phenotype, batch): counts of samples. If one is a number, the rows are its n, min, mean and max.
     crosstabs: dict[tuple[str, str], pd.DataFrame]
     #: A row for each pair of levels, or for a numeric phenotype's slope. `n` counts subjects where whole subjects
     #: are compared, `effective_n` is n / `variance_inflation`, and `batches` lists those that inform the comparison.
     comparisons: pd.DataFrame
     #: The largest in `comparisons`; infinite if the batches confound one, NaN with no phenotype.
     variance_inflation: float
-    #: The samples to run again together, if the design is confounded or nearly so.
+    #: The samples to run again together, so that a design that is confounded or nearly so no longer is.
     rerun: tuple[str, ...]
     findings: tuple[Finding, ...]
 
@@ -59,46 +59,52 @@ def for_qc(study: Study, earlier: Checks) -> DesignAudit | None:
 def audit(study: Study) -> DesignAudit:
     roles = study.typed
     audits = compare(roles)
-    rerun = tuple(map(str, study.adata.obs_names[rescue(audits, roles)]))
+    rescued = rescue(audits, roles)
+    rerun = tuple(map(str, study.adata.obs_names[rescued.samples])) if rescued else ()
     tables = [_table(compared, roles) for compared in audits]
+    crossed = [(p, b) for p in roles.phenotypes for b in roles.batches if p.is_factor or b.is_factor]
     return DesignAudit(
-        crosstabs={(p.name, b.name): _crosstab(p, b) for p in roles.phenotypes for b in roles.batches},
+        crosstabs={(p.name, b.name): _crosstab(p, b) if b.is_factor else _crosstab(b, p) for p, b in crossed},
         comparisons=pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_COLUMNS),
         variance_inflation=max((float(compared.inflation.max()) for compared in audits), default=np.nan),
         rerun=rerun,
-        findings=design_findings(audits, roles, rerun, study.formula),
+        findings=design_findings(audits, roles, rescued, rerun, study.formula),
     )
 
 
-def _crosstab(phenotype: Covariate, batch: Covariate) -> pd.DataFrame:
-    if phenotype.is_factor:
-        table = pd.DataFrame(cross_table(phenotype, batch), index=phenotype.levels)
+def _crosstab(column: Covariate, factor: Covariate) -> pd.DataFrame:
+    if column.is_factor:
+        table = pd.DataFrame(cross_table(column, factor), index=column.levels)
     else:
-        table = pd.Series(phenotype.values).groupby(batch.values).agg(n="size", min="min", mean="mean", max="max").T
-    return table.set_axis(pd.Index(batch.levels, name=batch.name), axis=1).rename_axis(phenotype.name)
+        table = pd.Series(column.values).groupby(factor.values).agg(n="size", min="min", mean="mean", max="max").T
+    return table.set_axis(pd.Index(factor.levels, name=factor.name), axis=1).rename_axis(column.name)
 
 
 def _table(compared: Comparisons, roles: TypedRoles) -> pd.DataFrame:
-    batches = roles.modelled_batches
-    informing = [
-        [
-            (f"{batch.name}: " if len(batches) > 1 else "") + ", ".join(compress(batch.levels or (), row))
-            for row in compared.informing(batch).tolist()
-        ]
-        for batch in batches
-    ]
-    pairs = range(len(compared.pairs))
-    level, baseline = zip(*map(compared.names, pairs), strict=True)
-    text = ["; ".join(column[i] for column in informing) if compared.estimable[i] else "" for i in pairs]
-    effective = np.where(compared.estimable, compared.size / compared.inflation, 0.0)
+    levels = pd.Index(compared.phenotype.levels or ("",))
     values = [
         compared.phenotype.name,
-        level,
-        baseline,
+        levels[compared.pairs[:, 0]],
+        levels[compared.pairs[:, 1]],
         compared.estimable,
         compared.inflation,
         compared.size,
-        effective,
-        text,
+        np.where(compared.estimable, compared.size / compared.inflation, 0.0),
+        _informing(compared, [batch for batch in roles.modelled_batches if batch.is_factor]),
     ]
     return pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
+
+
+def _informing(compared: Comparisons, batches: Sequence[Covariate]) -> np.ndarray:
+    """For each pair, the batches that inform it, as text."""
+    text = np.full(len(compared.pairs), "", dtype=object)
+    for i, batch in enumerate(batches):
+        informs = compared.informing(batch)
+        # Many pairs have the same batches, and are worded once.
+        packed = np.ascontiguousarray(np.packbits(informs, axis=1))
+        _, first, same = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        worded = np.array([", ".join(compress(batch.levels or (), row)) for row in informs[first].tolist()], object)
+        separator = "; " if i else ""
+        label = f"{batch.name}: " if len(batches) > 1 else ""
+        text += separator + label + worded[same]
+    return np.where(compared.estimable, text, "")

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expr_pca.core.batch.anova import check_width, width
+from expr_pca.core.batch.anova import check_width
 from expr_pca.core.covariate import Covariate, additive_design
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.typed_roles import TypedRoles, cross_table, determines
 from expr_pca.core.types import Floats, Ints, Mask
 
 #: Above this variance inflation a design is nearly confounded.
 NEARLY_CONFOUNDED = 4.0
+#: A variance under this, of standardised columns, is rounding error.
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +74,13 @@ def compare(roles: TypedRoles) -> list[Comparisons]:
     """Audit each phenotype against all the batch columns together."""
     if roles.phenotypes:
         check_width([*roles.biology, *roles.modelled_batches], len(roles.phenotypes[0].values))
-    return [_compare(phenotype, roles) for phenotype in roles.phenotypes]
+    return [comparisons(phenotype, roles, roles.modelled_batches) for phenotype in roles.phenotypes]
 
 
-def _compare(phenotype: Covariate, roles: TypedRoles) -> Comparisons:
+def comparisons(phenotype: Covariate, roles: TypedRoles, batches: Sequence[Covariate]) -> Comparisons:
+    """Audit one phenotype against these batch columns."""
     pairs = np.column_stack(np.triu_indices(phenotype.n_levels, 1)[::-1]) if phenotype.is_factor else np.array([[0, 0]])
-    others, batches = [column for column in roles.biology if column is not phenotype], roles.modelled_batches
+    others = [column for column in roles.biology if column is not phenotype]
     given, plain = others, variances(phenotype, others, pairs)
     if np.isinf(plain).any():  # batch is not to blame for that, so judge it without the columns that are
         given = []
@@ -95,10 +99,27 @@ def _compare(phenotype: Covariate, roles: TypedRoles) -> Comparisons:
 
 
 def variances(phenotype: Covariate, given: Sequence[Covariate], pairs: Ints) -> Floats:
-    """The unscaled variance of each comparison; infinite if it cannot be estimated."""
-    basis = Basis.of(additive_design([phenotype, *given], len(phenotype.values)))
-    effects = np.eye(width([phenotype, *given]), width([phenotype]))
-    effects[0] = 0  # column i is level i's distance from the first level; column 1 is also the slope
-    return basis.unscaled_variance(
-        effects[:, pairs[:, 0]] - effects[:, pairs[:, 1]] if phenotype.is_factor else effects[:, 1:]
-    )
+    """The unscaled variance of each comparison; infinite if it cannot be estimated.
+
+    With the levels absorbed, it is that of a difference of two means, plus the squared distance between the two
+    levels' means of the other columns, measured against those columns' variation within levels.
+    """
+    n = len(phenotype.values)
+    if not phenotype.is_factor:
+        design = additive_design([phenotype, *given], n)
+        return Basis.of(design).unscaled_variance(np.eye(design.shape[1], 1, -1))
+    others = additive_design(given, n)[:, 1:]
+    others = others[:, np.ptp(others, axis=0) > 0]
+    others = (others - others.mean(axis=0)) / others.std(axis=0)
+    means = Groups(phenotype.values).means(others)
+    within = others - means[phenotype.values]
+    spreads, axes = np.linalg.eigh(within.T @ within)
+    varies = spreads > _ROUNDING * n
+    distances = _squared_distances(means @ axes[:, varies] / np.sqrt(spreads[varies]), pairs)
+    differ_in_a_constant = _squared_distances(means @ axes[:, ~varies], pairs) > _ROUNDING * n
+    return np.where(differ_in_a_constant, np.inf, (1 / np.bincount(phenotype.values))[pairs].sum(axis=1) + distances)
+
+
+def _squared_distances(points: Floats, pairs: Ints) -> Floats:
+    gram = points @ points.T
+    return np.maximum(gram.diagonal()[pairs].sum(axis=1) - 2 * gram[pairs[:, 0], pairs[:, 1]], 0)

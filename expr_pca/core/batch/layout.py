@@ -100,6 +100,11 @@ class Layout:
         return replace(layout, batch=layout.contrast)  # weighted indicators would gain a df by being permuted
 
     @property
+    def given_columns(self) -> list[Covariate]:
+        """`given`, with one entry for the several columns of a curve."""
+        return list({column.name: column for column in self.given}.values())
+
+    @property
     def df(self) -> int:
         return self.contrast.shape[1]
 

@@ -1,11 +1,11 @@
-"""Which samples to run again, so that a confounded comparison can be made."""
+"""Which samples to run again, so that every comparison can be made and none is even nearly confounded."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expr_pca.core.batch.audit import Comparisons, variances
+from expr_pca.core.batch.audit import NEARLY_CONFOUNDED, Comparisons, comparisons
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
 from expr_pca.core.typed_roles import TypedRoles
@@ -13,63 +13,96 @@ from expr_pca.core.types import Ints
 
 #: The samples of each group that a rescue starts with: enough to survive one that fails.
 _RERUN = 3
+#: Comparisons whose inflation is this near the worst one's get more samples in the same round.
+_NEAR_THE_WORST = 0.9
 
 
-def rescue(audits: Sequence[Comparisons], roles: TypedRoles) -> Ints:
-    """Samples that, run again together as one more batch, make every comparison estimable or strengthen the worst.
+@dataclass(frozen=True, eq=False)
+class Rescue:
+    """Samples to run again together, as one more batch."""
 
-    Empty if no comparison is confounded or nearly so.
+    samples: Ints
+    #: Each phenotype's comparisons in the study with that batch added.
+    audits: tuple[Comparisons, ...]
+
+
+def rescue(audits: Sequence[Comparisons], roles: TypedRoles) -> Rescue | None:
+    """The re-run that brings every variance inflation under `NEARLY_CONFOUNDED`. None if none is above it.
+
+    A batch column that is a quantity is left out: no re-run sets its value.
     """
-    harmed = [audit for audit in audits if audit.is_confounded]
-    harmed = harmed or [audit for audit in audits if audit.is_strained]
-    if not harmed:
-        return np.zeros(0, dtype=np.intp)
-    groups = [group for audit in harmed for group in _groups_to_join(audit, roles)]
-    count, chosen = _RERUN, np.zeros(0, dtype=np.intp)
-    while count < 2 * max(_RERUN, *map(len, groups)):
-        chosen = np.unique(np.concatenate([group[:count] for group in groups]))
-        if all(_is_rescued(audit, roles.modelled_batches, chosen) for audit in harmed):
-            return chosen
-        count *= 2
-    # Several columns confound it only together: then a sample of every kind has to meet the others.
-    kinds = crossed(*(np.unique(column.values, return_inverse=True)[1] for column in roles.biology))
-    return np.union1d(chosen, np.unique(kinds, return_index=True)[1])
+    batches = tuple(batch for batch in roles.modelled_batches if batch.is_factor)
+    if len(batches) < len(roles.modelled_batches):
+        audits = [comparisons(phenotype, roles, batches) for phenotype in roles.phenotypes]
+    if not any(audit.is_strained for audit in audits):
+        return None
+    queues = [_queues(audit, roles, batches) for audit in audits]
+    counts = [_first_counts(audit) for audit in audits]
+    while True:
+        taken = [queue[:count] for i, own in enumerate(queues) for queue, count in zip(own, counts[i], strict=True)]
+        chosen = np.unique(np.concatenate(taken))
+        after = _with_rerun(roles, batches, chosen)
+        grown = [_grown(*each) for each in zip(counts, queues, after, strict=True)]
+        if all(map(np.array_equal, grown, counts, strict=True)):
+            return Rescue(chosen, after)
+        counts = grown
 
 
-def _groups_to_join(audit: Comparisons, roles: TypedRoles) -> list[Ints]:
-    """The groups of samples that have to meet in one batch, each with its best candidates first."""
+def _sides(audit: Comparisons) -> Ints:
+    """Pairs × 2: the queues of each comparison's two sides."""
+    return audit.pairs if audit.phenotype.is_factor else np.array([[0, 1]])
+
+
+def _queues(audit: Comparisons, roles: TypedRoles, batches: Sequence[Covariate]) -> list[Ints]:
+    """Each level's samples, or those from each end of a number, with the best candidates first."""
     values = audit.phenotype.values
     if not audit.phenotype.is_factor:
         rising = np.argsort(values, kind="stable")
         return [rising, rising[::-1]]
-    levels = audit.pairs[audit.worst]
-    if audit.is_confounded:
+    # The first few of a level should differ in subject, and in batch and other factors.
+    kinds = crossed(values, *(column.values for column in (*batches, *audit.given) if column.is_factor))
+    subjects = np.arange(len(values)) if roles.block is None else crossed(values, roles.block.values)
+    order = np.lexsort([_turn(kinds), _turn(subjects), values])
+    return np.split(order, np.cumsum(np.bincount(values))[:-1])
+
+
+def _first_counts(audit: Comparisons) -> Ints:
+    """How many samples of each queue to start with."""
+    counts = np.zeros(audit.phenotype.n_levels or 2, dtype=np.intp)
+    if audit.is_confounded and audit.phenotype.is_factor:
         # Levels that can be compared already form an island, which its largest level can stand for.
-        island, sizes = np.arange(audit.phenotype.n_levels), np.bincount(values)
+        island, sizes = np.arange(len(counts)), np.bincount(audit.phenotype.values)
         linked = audit.pairs[np.isfinite(audit.inflation)]
         np.minimum.at(island, linked[:, 0], linked[:, 1])
-        levels = np.array([np.argmax(sizes * (island == first)) for first in np.unique(island)])
-    return [_spread(np.flatnonzero(values == level), audit, roles) for level in levels]
+        counts[[np.argmax(sizes * (island == first)) for first in np.unique(island)]] = _RERUN
+    elif audit.is_strained:
+        counts[_sides(audit)[audit.worst]] = _RERUN
+    return counts
 
 
-def _spread(samples: Ints, audit: Comparisons, roles: TypedRoles) -> Ints:
-    """Order samples so that the first few differ in subject, and in batch and other factors."""
-    factors = [column for column in (*roles.modelled_batches, *audit.given) if column.is_factor]
-    subjects = samples if roles.block is None else roles.block.values[samples]
-    return samples[np.lexsort([_turn(crossed(*(column.values[samples] for column in factors))), _turn(subjects)])]
+def _grown(counts: Ints, queues: Sequence[Ints], audit: Comparisons) -> Ints:
+    """More samples for the worst comparisons, or for all once those have none left; the same if all is well."""
+    worst = audit.inflation.max()
+    if worst < NEARLY_CONFOUNDED - 1e-9:
+        return counts
+    has_more = counts < [len(queue) for queue in queues]
+    sides = _sides(audit)[audit.inflation >= max(_NEAR_THE_WORST * worst, NEARLY_CONFOUNDED - 1e-9)]
+    wanted = np.isin(np.arange(len(counts)), sides) & has_more
+    return counts + np.where(wanted if wanted.any() else has_more, np.maximum(counts // 10, 1), 0)
+
+
+def _with_rerun(roles: TypedRoles, batches: Sequence[Covariate], chosen: Ints) -> tuple[Comparisons, ...]:
+    larger = roles.take(np.append(np.arange(len(batches[0].values)), chosen))
+    one_more = [
+        replace(
+            batch, values=np.append(batch.values, [batch.n_levels] * len(chosen)), levels=(*(batch.levels or ()), "")
+        )
+        for batch in batches
+    ]
+    return tuple(comparisons(phenotype, larger, one_more) for phenotype in larger.phenotypes)
 
 
 def _turn(labels: Ints) -> Ints:
     """How many times each label has occurred before."""
     order = np.argsort(labels, kind="stable")
     return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[np.argsort(order)]
-
-
-def _is_rescued(audit: Comparisons, batches: Sequence[Covariate], chosen: Ints) -> bool:
-    rows = np.append(np.arange(len(audit.phenotype.values)), chosen)
-    with_rerun = [
-        replace(b, values=np.append(b.values, [b.n_levels] * len(chosen)), levels=(*(b.levels or ()), ""))
-        for b in batches
-    ]
-    given = [*(column.take(rows) for column in audit.given), *with_rerun]
-    return bool(np.isfinite(variances(audit.phenotype.take(rows), given, audit.pairs)).all())

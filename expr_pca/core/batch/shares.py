@@ -15,17 +15,25 @@ class Share:
 
     #: Given all the other columns but those `nested` in it, which would leave it nothing.
     own: Term
-    nested: tuple[Covariate, ...]
+    nested: tuple[str, ...]
     #: Ignoring the other columns.
     alone: float
 
 
-def split_variance(x: Matrix, columns: Sequence[Covariate]) -> tuple[list[Share], float]:
-    """Each column's chance-adjusted share of the variance, and that of all of them together."""
-    anova, shares = Anova(x, columns), []
-    for column in columns:
-        others = [other for other in columns if other is not column]
-        nested = tuple(other for other in others if determines(other, column) and not determines(column, other))
-        own = anova.term([column], [other for other in others if other not in nested])
-        shares.append(Share(own, nested, anova.term([column], []).share))
-    return shares, anova.term(columns, []).share
+def split_variance(x: Matrix, columns: Sequence[Sequence[Covariate]]) -> tuple[list[Share], float]:
+    """Each column's chance-adjusted share of the variance, and that of all of them together.
+
+    A column is given as its parts, of which a curve has several.
+    """
+    every = [part for parts in columns for part in parts]
+    anova, shares = Anova(x, every), []
+    for parts in columns:
+        others = [other for other in every if other not in parts]
+        nested = [
+            other
+            for other in others
+            if all(determines(other, part) for part in parts) and not determines(parts[0], other)
+        ]
+        own = anova.term(parts, [other for other in others if other not in nested])
+        shares.append(Share(own, tuple(other.name for other in nested), anova.term(parts, []).share))
+    return shares, anova.term(every, []).share

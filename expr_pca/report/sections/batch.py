@@ -32,7 +32,7 @@ def section(batches: BatchTests, analysis: Analysis, data: PageData) -> Section:
         {
             "status": [Cell(r.status.replace("_", " "), severity=r.severity) for r in results],
             "share": [r.variance_share for r in results],
-            "p": ["≤ " * is_bound(r.p_value, r.n_draws) + p_value(r.p_value) for r in results],
+            "p": [("≤ " if is_bound(r.p_value, r.n_draws) else "") + p_value(r.p_value) for r in results],
             "adjusted": [r.adj_p_value for r in results],
             "genes": [r.n_genes_affected if np.isfinite(r.p_value) else np.nan for r in results],
             "given": [", ".join(r.given) or "nothing" for r in results],
@@ -49,7 +49,7 @@ def section(batches: BatchTests, analysis: Analysis, data: PageData) -> Section:
         "given": ("Allowing for", str),
         "test": ("Test", str),
     }
-    blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns)]
+    blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns, shows=batches.findings)]
     for result in results:
         blocks += _evidence(result, data, has_phenotype=bool(analysis.roles.phenotype))
     findings = batches.findings
@@ -74,9 +74,7 @@ def _evidence(result: BatchTest, data: PageData, *, has_phenotype: bool) -> list
     names = [str(i + 1) for i in range(len(pcs))]
     axes: dict[str, Any] = {"names": names, "xLabel": "Component", "yLabel": "Share of the component"}
     is_over = pcs[[part for _, part, _ in parts]].sum(axis=1).max() > 1.005
-    remark = "Each part is taken given the other, so in an unbalanced design they can add up to over 100%." * bool(
-        is_over
-    )
+    remark = "Each part is taken given the other, so in an unbalanced design they can exceed 100%." if is_over else ""
     blocks: list[Block] = [
         figure(f"What {result.batch!r} explains of each component", "stacks", stacks=stacks, **axes),
         table("The same, in figures", pcs, "", columns | {"adj_p_value": ("Adj. p", p_value)}, remark, wide=False),

@@ -34,11 +34,13 @@ _MAX_FIGURES = 4
 def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section | None:
     if not (found.crosstabs or found.findings):
         return None
-    crossed = [(phenotype, batch, counts) for (phenotype, batch), counts in found.crosstabs.items()]
-    blocks: list[Block] = [_spread(*pair, analysis, data) for pair in crossed[:_MAX_FIGURES]]
-    blocks += [_crosstab(*pair) for pair in crossed]
+    crosstabs = list(found.crosstabs.values())
+    blocks: list[Block] = [_spread(counts, analysis, data) for counts in crosstabs[:_MAX_FIGURES]]
+    blocks += map(_crosstab, crosstabs)
     frame = found.comparisons.sort_values("variance_inflation", ascending=False, kind="stable")
-    names = [f"{r.phenotype}: {r.level} vs {r.baseline}" if r.level else r.phenotype for r in frame.itertuples()]
+    names = (frame["phenotype"] + ": " + frame["level"] + " vs " + frame["baseline"]).where(
+        frame["level"] != "", frame["phenotype"]
+    )
     columns: dict[str, Column] = {
         "estimable": ("Can be made", lambda can: Cell("yes") if can else Cell("no", severity="critical")),
         "variance_inflation": ("Variance inflation", number),
@@ -46,7 +48,9 @@ def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section |
         "effective_n": ("Effective n", number),
         "batches": ("Batches that inform it", lambda text: Cell(shortened(text, 80) or formats.ABSENT, hint=text)),
     }
-    blocks.append(table("Comparisons, the worst first", frame.set_axis(names), "Comparison", columns))
+    blocks.append(
+        table("Comparisons, the worst first", frame.set_axis(names.array), "Comparison", columns, shows=found.findings)
+    )
     if found.rerun:
         rerun = pd.DataFrame(analysis.adata.obs).loc[list(found.rerun)]
         known: dict[str, Column] = {name: (name, str) for name in analysis.roles.columns}
@@ -63,27 +67,29 @@ def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section |
     return Section("design", "Study design", summary, reading, blocks, found.findings)
 
 
-def _spread(phenotype: str, batch: str, counts: pd.DataFrame, analysis: Analysis, data: PageData) -> Figure:
+def _spread(counts: pd.DataFrame, analysis: Analysis, data: PageData) -> Figure:
     """Each batch's samples by group. A quantity, or more groups than colours, is drawn a point a sample."""
-    title, column = f"{phenotype} in each batch", covariate(analysis.adata, phenotype)
+    shown, by = str(counts.index.name), str(counts.columns.name)
+    title, column = f"{shown} by {by}", covariate(analysis.adata, shown)
     if column.levels is None or len(counts) > len(palette.COLORS):
         y = data.per_sample(pd.Series(column.values + column.is_factor, analysis.adata.obs_names))
-        label = shortened(phenotype, 18) + " (its nth level)" * column.is_factor
-        return figure(title, "row", wide=True, y=y, yLabel=label, colour=data.colour(batch))
+        label = shortened(shown, 18) + (" (its nth level)" if column.is_factor else "")
+        return figure(title, "row", wide=True, y=y, yLabel=label, colour=data.colour(by))
     levels = zip(distinguished(counts.index, 28), palette.COLORS, counts.to_numpy(), strict=False)
     stacks = [{"name": name, "color": color, "values": packed(row)} for name, color, row in levels]
     axes: dict[str, Any] = {
         "names": distinguished(counts.columns, 16),
-        "xLabel": shortened(batch, 44),
+        "xLabel": shortened(by, 44),
         "yLabel": "Samples",
     }
     return figure(title, "stacks", wide=True, stacks=stacks, counts=True, **axes)
 
 
-def _crosstab(phenotype: str, batch: str, counts: pd.DataFrame) -> Table:
+def _crosstab(counts: pd.DataFrame) -> Table:
+    down, across = str(counts.index.name), str(counts.columns.name)
     is_numeric = list(counts.index) == ["n", "min", "mean", "max"]
-    title = f"{phenotype} in each batch" if is_numeric else f"Samples by {phenotype} and {batch}"
-    down, across = shortened(phenotype, 24), shortened(batch, 24)
+    title = f"{down} by {across}" if is_numeric else f"Samples by {down} and {across}"
+    down, across = shortened(down, 24), shortened(across, 24)
     if counts.shape[1] > (_FLAT if is_numeric else _ACROSS) and counts.shape[1] > counts.shape[0]:
         counts, down, across = counts.T, across, down
     shown, most = counts.iloc[:MAX_ROWS, :_ACROSS], counts.to_numpy().max()
