@@ -270,3 +270,14 @@ def test_many_batches_with_missing_values_give_what_the_general_fit_does(missing
     general = verdict(adata, covariates="age", other_batches="lane")
     assert absorbed.p_value == general.p_value
     pd.testing.assert_frame_equal(absorbed.genes, general.genes, rtol=1e-5)
+
+
+def test_many_groups_give_what_the_general_fit_does(monkeypatch):
+    rng, obs = np.random.default_rng(0), cells(*[[2, 1, 0], [0, 1, 2]] * 6)
+    adata = with_effects(obs.assign(age=rng.normal(size=36), site=obs["group"] < "g3"), batch=0.3)
+    general = verdict(adata, covariates=["age", "site"])
+    monkeypatch.setattr(anova, "_VERY_MANY_LEVELS", 10)
+    absorbed = verdict(adata, covariates=["age", "site"])
+    assert absorbed.p_value == general.p_value
+    pd.testing.assert_frame_equal(absorbed.genes, general.genes, rtol=1e-5)
+    pd.testing.assert_frame_equal(absorbed.pcs, general.pcs, rtol=1e-5)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from expr_pca.core import blocks
 from expr_pca.core.covariate import Covariate, additive_design
-from expr_pca.core.groups import Groups
+from expr_pca.core.groups import Groups, indicators
 from expr_pca.core.linear.absorbed import absorbed_fit
 from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.linear.fit import least_squares
@@ -22,6 +23,8 @@ _MAX_CELLS = 50_000_000
 _ROUNDING = 1e-13
 #: With missing values and a factor of this many levels, fitting each model anew by that factor's means is quicker.
 _MANY_LEVELS = 10
+#: The same without missing values.
+_VERY_MANY_LEVELS = 100
 
 
 def width(columns: Iterable[Covariate]) -> int:
@@ -103,8 +106,10 @@ class Anova:
         self._owner = np.repeat(np.arange(-1, len(columns)), [1, *(width([column]) - 1 for column in columns)])
         self._left: dict[frozenset[Covariate], tuple[Floats, Floats]] = {}
         self._submodels: dict[frozenset[Covariate], Submodel] = {}
-        gaps = isinstance(x, np.ndarray) and not np.isfinite(x[:, :: max(x.shape[1] // 64, 1)]).all()
-        absorbing = gaps and max((column.n_levels for column in columns), default=0) >= _MANY_LEVELS
+        most_levels = max((column.n_levels for column in columns), default=0) if isinstance(x, np.ndarray) else 0
+        gaps = most_levels >= _MANY_LEVELS and not np.isfinite(x[:, :: max(x.shape[1] // 64, 1)]).all()
+        absorbing = gaps or most_levels >= _VERY_MANY_LEVELS
+        self._absorbed_fit = _complete_absorbed_fit if absorbing and not gaps and np.isfinite(x).all() else absorbed_fit
         self._fit = None if absorbing else least_squares(x, additive_design(columns, x.shape[0]))
         if self._fit:
             mean, rss = np.nan_to_num(self._fit.mean), self._fit.rss
@@ -135,7 +140,7 @@ class Anova:
         one_group = Covariate("", np.zeros(self.n_samples, np.intp), ("",))
         widest = max([*columns, one_group], key=lambda column: column.n_levels)
         design = additive_design((column for column in columns if column is not widest), self.n_samples)
-        q, effects, rss, df = absorbed_fit(self._x, Groups(widest.values), design)
+        q, effects, rss, df = self._absorbed_fit(self._x, Groups(widest.values), design)
         return Submodel(q, effects, rss), df
 
     def term(self, tested: Sequence[Covariate], given: Sequence[Covariate], over: Covariate | None = None) -> Term:
@@ -159,6 +164,23 @@ class Anova:
 
     def _inside(self, model: frozenset[Covariate]) -> np.ndarray:
         return np.isin(self._owner, [-1, *(self.columns.index(column) for column in model)])
+
+
+def _complete_absorbed_fit(x: Matrix, groups: Groups, design: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """As `absorbed_fit`, for genes that all have the same axes."""
+    within = groups.less_means(design)
+    rest = orthonormal(within[:, np.abs(within).max(axis=0) > 1e-11 * np.abs(design).max(axis=0)])
+
+    def kernel(tile: blocks.Tile) -> tuple[Floats, Floats]:
+        means = groups.means(tile.values)
+        residuals = tile.values - means[groups.codes]
+        effects = rest.T @ residuals
+        rss = np.einsum("ig,ig->g", residuals, residuals) - np.einsum("kg,kg->g", effects, effects)
+        return np.vstack([means, effects]).T, np.maximum(rss, 0)
+
+    effects, rss = blocks.per_gene(kernel, x)
+    df = np.full(len(rss), float(x.shape[0] - effects.shape[1]))
+    return np.hstack([indicators(groups.codes, groups.size), rest]), effects, rss, df
 
 
 def positive(values: Floats) -> Floats:
