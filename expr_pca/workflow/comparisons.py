@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pandas as pd
+
 from expr_pca import tl
 from expr_pca.checks.check import Checks
 from expr_pca.formula.contrasts import hypothesis
@@ -21,7 +23,9 @@ from expr_pca.workflow.steps import announce, attempt
 _MOST_LEVELS = 12
 
 
-def compare(study: Study, formula: str, options: QcOptions, checks: Checks) -> dict[str, TopGenes]:
+def compare(
+    study: Study, formula: str, options: QcOptions, checks: Checks, sample_weights: pd.Series | None = None
+) -> dict[str, TopGenes]:
     """A table for each comparison, from one fit of `formula` with the study's block.
 
     A comparison that is mistyped is an error. One that the study cannot make has its reason in `checks.skipped`.
@@ -37,7 +41,10 @@ def compare(study: Study, formula: str, options: QcOptions, checks: Checks) -> d
     for comparison in wanted:
         hypothesis(design, comparison.coef, comparison.contrast)
     try:
-        fit = tl.ebayes(tl.lm_fit(study.adata, formula, block=roles.block, correlation=options.correlation))
+        fit = tl.lm_fit(
+            study.adata, formula, sample_weights=sample_weights, block=roles.block, correlation=options.correlation
+        )
+        fit = tl.ebayes(fit)
     except InputError as error:
         checks.skipped |= {gene_step(comparison.name): str(error) for comparison in wanted}
         return {}
