@@ -61,7 +61,7 @@ def blocked(study, timed):
     """Ours fits the model too, which the peers are spared."""
     adata = study.adata()
     with timed:
-        fit = ep.tl.lm_fit(adata, formula(study), block="subject")
+        fit = ep.tl.lm_fit(adata, formula(study), block="subject", correlation="consensus")
     return [fit.correlation]
 
 

@@ -48,7 +48,7 @@ def _blocked(data):
     )
 
 
-_BLOCK = {"block": "subject"}
+_BLOCK = {"block": "subject", "correlation": "consensus"}
 ARRAY_CASES = {
     "plain": Case("table_of(lmFit(x, design), confint = TRUE)", 1e-7, table={"confint": True}),
     "F": Case("table_of(lmFit(x, design), grep('group', colnames(design)))", 1e-7, coef="group"),

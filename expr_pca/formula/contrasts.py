@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -22,6 +22,14 @@ from expr_pca.formula.variables import Variable
 from expr_pca.messages import InputError, listing
 
 
+class Direction(NamedTuple):
+    """A positive logFC is higher in `level` than in `baseline`. With no `level`, each of the others has a logFC."""
+
+    column: str
+    level: str | None
+    baseline: str
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Hypothesis:
     """That some combinations of the coefficients are all 0."""
@@ -33,6 +41,7 @@ class Hypothesis:
     caveats: tuple[str, ...] = ()
     #: Those of the `names` that are a group's mean, or a sum of means, and so compare nothing.
     means: tuple[str, ...] = ()
+    direction: Direction | None = None
 
 
 def hypothesis(design: Design, coef: Any = None, contrast: Any = None) -> Hypothesis:
@@ -61,11 +70,11 @@ def comparisons(design: Design, basis: Basis, coef: Any = None, contrast: Any = 
     ]
     if not everything:
         return singles
-    labels = [
-        f"{term.label}: " * any(v.levels for v in term.variables) + name + " (averaged)" * bool(whole.caveats)
-        for term, whole in zip(terms, wholes, strict=True)
-        for name in whole.names
-    ]
+    labels = []
+    for term, whole in zip(terms, wholes, strict=True):
+        prefix = f"{term.label}: " if any(variable.levels for variable in term.variables) else ""
+        suffix = " (averaged)" if whole.caveats else ""
+        labels += [f"{prefix}{name}{suffix}" for name in whole.names]
     named = [replace(one, names=[label]) for label, one in zip(labels, singles, strict=True)]
     return [one for one in named if basis.estimable(one.contrasts)[0]] or named
 
@@ -96,16 +105,16 @@ def _from_term(design: Design, term: Term) -> Hypothesis:
     combinations = [combination[::-1] for combination in itertools.product(*options[::-1])]
     weights = [design.contrast(dict(zip(term.variables, (s for _, s in c), strict=True))) for c in combinations]
     names = [":".join(name for name, _ in combination) for combination in combinations]
-    first = term.variables[0]
+    first, direction = term.variables[0], None
     if len(term.parts) > 1:
         description = f"the interaction {term.label} ({listing(names)})"
-    elif first.levels and len(names) > 1:
-        description = f"any difference among the levels of {first.label}; each logFC is against {first.levels[0]}"
     elif first.levels:
-        description = _direction(first, first.levels[1], first.levels[0])
+        direction = Direction(first.label, first.levels[1] if len(names) == 1 else None, first.levels[0])
+        description = _describe(direction)
     else:
         description = f"any trend along {first.label}" if len(names) > 1 else _slope(first)
-    return Hypothesis(np.column_stack(weights), names, description, _interactions(design, [term], averaged=True))
+    caveats = _interactions(design, [term], averaged=True)
+    return Hypothesis(np.column_stack(weights), names, description, caveats, direction=direction)
 
 
 def _settings(part: Part) -> list[tuple[str, Floats]]:
@@ -135,7 +144,8 @@ def _from_coef(design: Design, name: Any) -> Hypothesis:
     tested = _from_weights(design, design.names[column], coefficients.unit(column), "coefficient")
     term, cell = design.owners[column]
     if len(cell) == 1 and term.parts[0].relative and (levels := term.variables[0].levels):
-        return replace(tested, description=_direction(term.variables[0], cell[0], levels[0]))
+        direction = Direction(term.variables[0].label, cell[0], levels[0])
+        return replace(tested, description=_describe(direction), direction=direction)
     return tested
 
 
@@ -171,7 +181,8 @@ def _from_levels(design: Design, factor: Variable, level: str, baseline: str) ->
         )
     weights = design.contrast({factor: 1.0 * (levels == level) - (levels == baseline)})
     caveats = _interactions(design, [Term((Part(factor),))], averaged=True)
-    return Hypothesis(weights[:, None], [f"{level}_vs_{baseline}"], _direction(factor, level, baseline), caveats)
+    direction = Direction(factor.label, level, baseline)
+    return Hypothesis(weights[:, None], [f"{level}_vs_{baseline}"], _describe(direction), caveats, direction=direction)
 
 
 def _expression(design: Design, text: str) -> Floats:
@@ -249,8 +260,11 @@ def _interactions(design: Design, terms: list[Term], *, averaged: bool) -> tuple
     return (f"The model has an interaction, and this is the effect {' and '.join(where)}.",) if where else ()
 
 
-def _direction(factor: Variable, level: str, baseline: str) -> str:
-    return f"{factor.label}: {level} against {baseline} (a positive logFC is higher in {level})"
+def _describe(direction: Direction) -> str:
+    column, level, baseline = direction
+    if level is None:
+        return f"any difference among the levels of {column}; each logFC is against {baseline}"
+    return f"{column}: {level} against {baseline} (a positive logFC is higher in {level})"
 
 
 def _slope(number: Variable) -> str:

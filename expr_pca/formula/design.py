@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from expr_pca.core.groups import indicators
-from expr_pca.core.types import Floats
+from expr_pca.core.types import Floats, Mask
 from expr_pca.formula.parsing import Formula
 from expr_pca.formula.variables import Source, Variable, evaluate
 from expr_pca.messages import InputError
@@ -70,8 +70,10 @@ class Design:
     @classmethod
     def of(cls, formula: Formula, source: Source, n_samples: int) -> Self:
         variables = {text: evaluate(text, source) for text in dict.fromkeys(itertools.chain(*formula.terms))}
-        held = {frozenset(term) for term in formula.terms + ((),) * formula.intercept}
-        terms = [Term(())] if formula.intercept else []
+        held, terms = {frozenset(term) for term in formula.terms}, []
+        if formula.intercept:
+            held.add(frozenset())
+            terms.append(Term(()))
         for term in formula.terms:
             factors = {text for text in term if variables[text].levels}
             terms.append(Term(tuple(Part(variables[v], v in factors and frozenset(term) - {v} in held) for v in term)))
@@ -91,6 +93,13 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         return [term.name(cell) for term, cell in self.owners]
+
+    def columns_of(self, terms: Collection[Term]) -> Floats:
+        return self.matrix[:, self.mask_of(terms)]
+
+    def mask_of(self, terms: Collection[Term]) -> Mask:
+        """Which columns are those of these terms."""
+        return np.array([term in terms for term, _ in self.owners])
 
     def terms_in(self, weights: Floats) -> list[Term]:
         """The terms on which columns × k weights fall."""

@@ -3,7 +3,8 @@
 import keyword
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from expr_pca.messages import InputError
 
@@ -13,13 +14,29 @@ _QUOTED = r"`(?:[^`]|``)+`"
 NAME = re.compile(rf"{_QUOTED}|(?<![\w.]){_NAME}")
 _MAX_LENGTH = 10_000
 _MAX_CROSSINGS = 8
+_ADVICE = "Check its brackets and operators, and put `backticks` around a name that has spaces or signs."
 
 
 @dataclass(frozen=True)
 class Formula:
     intercept: bool
-    #: Each term's variables as they were written, main effects first.
+    #: Each fixed term's variables as they were written, main effects first.
     terms: tuple[tuple[str, ...], ...]
+    random: tuple[RandomFormula, ...] = ()
+
+    @property
+    def variables(self) -> list[str]:
+        """Those of all the terms, fixed and random, once each."""
+        random = ([*part.varying.variables, *part.group] for part in self.random)
+        return list(dict.fromkeys(chain(*self.terms, *random)))
+
+
+@dataclass(frozen=True)
+class RandomFormula:
+    """`(varying | group)`: terms whose coefficients vary among the combinations of some variables."""
+
+    varying: Formula
+    group: tuple[str, ...]
 
 
 def quote(column: str) -> str:
@@ -48,37 +65,101 @@ def parse(formula: str, columns: Iterable[str] = ()) -> Formula:
         raise InputError(f'The design must be a formula such as "~ group + batch", not a {type(formula).__name__}.')
     if len(formula) > _MAX_LENGTH:
         raise InputError(f"The formula is over {_MAX_LENGTH:,} characters long.")
-    skeleton, variables = _hide_variables(quote_known(formula, (c for c in columns if not re.search("[+*:~]", c))))
+    skeleton, variables = _hide_variables(quote_known(formula, (c for c in columns if not re.search("[+*:~|]", c))))
     left, _, right = skeleton.rpartition("~")
     if left.strip():
         raise InputError(f"The formula {formula!r} has something before its ~. The genes are the response: begin at ~.")
-    if "|" in right:
-        raise InputError(
-            f"The formula {formula!r} has a random effect. Name the subject with block= / --block instead."
-        )
-    if not right.strip() or not re.fullmatch(r"(v\d+|[\d\s+\-*:/^()])*", right):
+    if not right.strip() or not re.fullmatch(r"(v\d+|[\d\s+\-*:/^()|])*", right):
         raise InputError(f'{formula!r} is not a formula. Join columns with + * : or /, as in "~ group + batch".')
-    if re.fullmatch(r"\s*v\d+\s*(\+\s*v\d+\s*)*", right):  # a plain sum, which spares the import of the parser
-        return Formula(True, tuple((variable,) for variable in variables))
-    terms = _expand(formula, right)
-    named = (tuple(variables[i] for i in sorted(int(v[1:]) for v in term)) for term in terms if term != ["1"])
-    return Formula(["1"] in terms, tuple(named))
+    if re.search(r"\d\s+[v\d]", right):
+        raise InputError(f"The formula {formula!r} cannot be read: two terms have no sign between them. {_ADVICE}")
+    reader = _Reader(formula, variables)
+    fixed, random = reader.split("".join(right.split()))
+    return replace(reader.terms(fixed), random=tuple(part for text in random for part in reader.random(text)))
 
 
-def _expand(formula: str, skeleton: str) -> list[list[str]]:
-    import formulaic
+class _Reader:
+    """Reads the skeleton of a formula, which has no spaces, and v0, v1, ... for its variables."""
 
-    powers = [int(power) for power in re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", skeleton)]
-    if skeleton.count("*") + 2 * sum(power - 1 for power in powers) > _MAX_CROSSINGS:
-        raise InputError(f"The formula {formula!r} has too many interactions to fit. Write out the terms you need.")
-    advice = "Check its brackets and operators, and put `backticks` around a name that has spaces or signs."
-    try:
-        terms = [[factor.expr for factor in term.factors] for term in formulaic.Formula(skeleton)]
-    except (formulaic.errors.FormulaicError, RecursionError, TypeError) as error:
-        raise InputError(f"The formula {formula!r} cannot be read. {advice}") from error
-    if not terms or any(term != ["1"] and not all(re.fullmatch(r"v\d+", v) for v in term) for term in terms):
-        raise InputError(f"The formula {formula!r} has no terms, or a number for one. {advice}")
-    return terms
+    def __init__(self, formula: str, variables: list[str]) -> None:
+        self.formula, self.variables = formula, variables
+
+    def split(self, skeleton: str) -> tuple[str, list[str]]:
+        """The fixed part, and what is inside the brackets of each random effect."""
+        fixed, random, depth, start = "", [], 0, 0
+        for position, char in enumerate(skeleton + "+"):
+            depth += {"(": 1, ")": -1}.get(char, 0)
+            if position == len(skeleton) or (depth == 0 and char in "+-" and position > start):
+                summand, start = skeleton[start:position], position
+                if "|" not in summand:
+                    fixed += summand
+                elif found := re.fullmatch(r"\+?\(([^|]+\|\|?[^|]+)\)", summand):
+                    random.append(found[1])
+                else:
+                    raise InputError(
+                        f"The formula {self.formula!r} has a | out of place. Add each random effect in brackets of its "
+                        'own, as in "~ group + (1 | subject)".'
+                    )
+        return fixed, random
+
+    def random(self, skeleton: str) -> list[RandomFormula]:
+        """One for each grouping, as `a/b` has two; and with `||`, for each term, so that they are independent."""
+        left, bars, right = re.split(r"(\|+)", skeleton)
+        varying, groups = self.terms(left), self.terms(right).terms
+        if not groups:
+            raise InputError(f"A random effect of {self.formula!r} has no column of groups after its |.")
+        parts = [varying]
+        if bars == "||":
+            parts = [Formula(True, ())] if varying.intercept else []
+            parts += [Formula(False, (term,)) for term in varying.terms]
+        return [RandomFormula(part, group) for group in groups for part in parts]
+
+    def terms(self, skeleton: str) -> Formula:
+        intercept, skeleton = _take_intercept(skeleton)
+        if re.fullmatch(r"(\+?v\d+(\+v\d+)*)?", skeleton):  # a plain sum spares formulaic's import, of 0.1 s
+            terms = [[name] for name in dict.fromkeys(re.findall(r"v\d+", skeleton))]
+        else:
+            terms = self._expand(skeleton)
+        if not terms and not intercept:
+            raise InputError(f"The formula {self.formula!r} has no terms. {_ADVICE}")
+        return Formula(intercept, tuple(tuple(self.variables[i] for i in sorted(int(v[1:]) for v in t)) for t in terms))
+
+    def _expand(self, skeleton: str) -> list[list[str]]:
+        import formulaic
+
+        powers = [int(power) for power in re.findall(r"(?:\^|\*\*)\(*(\d+)", skeleton)]
+        if skeleton.count("*") + 2 * sum(power - 1 for power in powers) > _MAX_CROSSINGS:
+            raise InputError(
+                f"The formula {self.formula!r} has too many interactions to fit. Write out the terms you need."
+            )
+        try:
+            terms = [[factor.expr for factor in term.factors] for term in formulaic.Formula(skeleton)]
+        except (formulaic.errors.FormulaicError, RecursionError, TypeError) as error:
+            raise InputError(f"The formula {self.formula!r} cannot be read. {_ADVICE}") from error
+        terms = [term for term in terms if term != ["1"]]
+        if not all(re.fullmatch(r"v\d+", name) for term in terms for name in term):
+            raise InputError(f"The formula {self.formula!r} has a number for a term. {_ADVICE}")
+        return terms
+
+
+def _take_intercept(skeleton: str) -> tuple[bool, str]:
+    """Whether there is an intercept, and the skeleton without its 0s and 1s.
+
+    As in R, the last of them decides, however deep in brackets it stands, and each minus before it reverses it.
+    """
+    skeleton = re.sub(r"(?:^|(?<=[-+]))\(([01])\)", r"\1", skeleton)
+    intercept, negated, rest = True, [False], ""
+    for token in re.finditer(r"([-+]*)\(|\)|(?:([-+]+)|^|(?<=\())([01])(?=[-+)]|$)|v\d+|.", skeleton):
+        reverses = (token[1] or token[2] or "").count("-") % 2 == 1
+        if token[3]:
+            intercept = (token[3] == "1") != (negated[-1] != reverses)
+            continue
+        if token[0].endswith("("):
+            negated.append(negated[-1] != reverses)
+        elif token[0] == ")" and len(negated) > 1:
+            negated.pop()
+        rest += token[0]
+    return intercept, rest
 
 
 def _hide_variables(text: str) -> tuple[str, list[str]]:

@@ -49,11 +49,11 @@ class Variable:
         return min(self.columns) if len(self.columns) == 1 else None
 
 
-def evaluate(text: str, source: Source) -> Variable:
-    """One variable of a formula."""
+def evaluate(text: str, source: Source, *, factor: bool = False) -> Variable:
+    """One variable of a formula. With `factor`, a bare column is one whatever it holds."""
     match tree := syntax_tree(text):
         case ast.Name(id=name):
-            return _from_column(name, source.column(name, factor=False))
+            return _from_column(name, source.column(name, factor=factor))
         case ast.Call(func=ast.Name(id=function), args=[ast.Name(id=name)], keywords=[]) if function in _FACTORS:
             return _from_column(text, source.column(name, factor=True))
         case ast.Call(func=ast.Name(id="pc"), args=[ast.Constant(value=int(number))], keywords=[]):

@@ -5,10 +5,9 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.linear.weighting import estimate_weighting
 from expr_pca.messages import InputError
-from expr_pca.models.data import check_for_quality, model_data
-from expr_pca.study.design import build_design
+from expr_pca.models.data import check_for_quality, is_plain_voom, model_data, weighted
+from expr_pca.study.design import FormulaValues
 
 
 def array_weights(
@@ -22,7 +21,7 @@ def array_weights(
     Parameters
     ----------
     formula
-        The model of the study. What it leaves out counts as noise.
+        The model of the study. What its fixed terms leave out counts as noise.
     weights, layer
         As in `lm_fit`.
 
@@ -33,7 +32,7 @@ def array_weights(
     data, sizes = model_data(adata, weights, layer, allow_corrected=True)
     if data.sample_weights is not None:
         raise InputError("array_weights estimates the weight of each sample. Its weights= are for samples × genes.")
-    design = build_design(adata, formula)
+    design = FormulaValues(adata, formula).design
     check_for_quality(data, design, formula)
-    found = estimate_weighting(data, design.matrix, sizes=sizes, quality=True, subjects=None)
+    found = weighted(adata, data, design, sizes, plain_voom=is_plain_voom(weights), quality=True)
     return pd.Series(found.sample_weights, adata.obs_names, name="weight")

@@ -1,7 +1,7 @@
 """P-values for genes against a component that those same genes helped to make."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,14 +10,21 @@ import pandas as pd
 from expr_pca.core.linear.crossfit import N_FOLDS, Folds, cross_fit, fold, noisy_samples
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.moderation import Moderation
+from expr_pca.core.linear.statistics import ModeratedLinear
 from expr_pca.core.linear.weighting import Weighted
+from expr_pca.core.mixed.fit import MixedFit
+from expr_pca.core.mixed.inference import ModeratedMixed
+from expr_pca.core.mixed.terms import RandomTerm
 from expr_pca.core.svd import Pca
-from expr_pca.core.types import Floats, Matrix
-from expr_pca.messages import InputError, listing
+from expr_pca.core.types import Floats, Ints, Matrix
+from expr_pca.messages import listing
+from expr_pca.models.data import check_unchanged
 from expr_pca.study.design import FormulaValues
 
 #: Under this correlation with its cross-fitted copies, a component depends on which genes were measured.
 _STABLE = 0.9
+
+type Moderated = ModeratedLinear | ModeratedMixed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +37,7 @@ class Calibration:
     x: Matrix
     data: Weighted
     fit: LinearFit
+    terms: tuple[RandomTerm, ...]
 
     def tested(self, contrasts: Floats) -> list[int]:
         """The numbers of the components that these contrasts involve."""
@@ -59,13 +67,18 @@ class Calibration:
             if agreement[number] < _STABLE
         ]
 
-    def p_values(self, test: Callable[[LinearFit, Moderation], Floats], moderation: Moderation) -> Floats:
-        """The p-values of a test in each gene's cross-fitted model, under the prior of the original fit."""
+    def p_values(self, test: Callable[[Moderated], Floats], original: Moderated) -> Floats:
+        """The p-values of a test in each gene's cross-fitted model, moderated as the original fit was."""
         p = np.empty(len(self.fit.df))
-        for number, refit in enumerate(self._refits):
+        for number in range(min(N_FOLDS, len(p))):
             genes = fold(number)
-            prior = moderation.prior_variance[genes], moderation.prior_df[genes]
-            p[genes] = test(refit, Moderation.of(refit.variance, refit.df, *prior))
+            if isinstance(original, ModeratedMixed):
+                trend = None if original.trend is None else original.trend[genes]
+                p[genes] = test(ModeratedMixed(self._mixed_refits[number], trend, original.robust))
+            else:
+                refit, moderation = self._refits[number], original.residual
+                prior = moderation.prior_variance[genes], moderation.prior_df[genes]
+                p[genes] = test(ModeratedLinear(refit, Moderation.of(refit.variance, refit.df, *prior)))
         return p
 
     @cached_property
@@ -73,11 +86,33 @@ class Calibration:
         return cross_fit(self.x, self.pca, [number - 1 for number in self.values.components])
 
     @cached_property
+    def _designs(self) -> list[Floats]:
+        return [self.values.with_components(scores).matrix for scores in self._folds.scores[: len(self.fit.df)]]
+
+    @cached_property
     def _refits(self) -> list[LinearFit]:
         """One pass over the data fits the columns of all folds together; each fold's model lies within that one."""
         original = self.values.design.matrix
-        designs = [self.values.with_components(scores).matrix for scores in self._folds.scores]
-        union = self.data.fit(np.hstack([original, *(d[:, (d != original).any(axis=0)] for d in designs)]))
-        if not np.allclose(union.submodel(original).rss, self.fit.rss, rtol=1e-4, atol=1e-6 * self.fit.rss.max()):
-            raise InputError("The data has been changed since this model was fitted. Run ep.tl.lm_fit again.")
-        return [union.submodel(designs[number], fold(number)) for number in range(min(N_FOLDS, len(union.df)))]
+        added = (design[:, (design != original).any(axis=0)] for design in self._designs)
+        union = replace(self.data, zeros=None).fit(np.hstack([original, *added]))
+        check_unchanged(union.submodel(original).effects, self.fit.effects)
+        refits = [union.submodel(design, fold(number)) for number, design in enumerate(self._designs)]
+        if not self.data.zeros:
+            return refits
+        for number, refit in enumerate(refits):
+            if len(zeros := self.data.zeros.take(genes := self._genes(number)).genes):
+                discounted = self.data.take(genes[zeros]).fit(self._designs[number])
+                refit.rss[zeros], refit.df[zeros] = discounted.rss, discounted.df
+        return refits
+
+    @cached_property
+    def _mixed_refits(self) -> list[MixedFit]:
+        refits = [
+            self.data.take(self._genes(i)).fit_mixed(design, self.terms) for i, design in enumerate(self._designs)
+        ]
+        for number, refit in enumerate(refits):
+            check_unchanged(refit.linear.mean, self.fit.mean[fold(number)])
+        return refits
+
+    def _genes(self, number: int) -> Ints:
+        return np.arange(len(self.fit.df))[fold(number)]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from expr_pca.formula.contrasts import comparisons
+from expr_pca.models.caveats import caveat_attrs
 from expr_pca.models.fit import Fit, check_fit
 from expr_pca.models.gene_tests import run_tests
 from expr_pca.study.options import fraction
@@ -38,10 +39,10 @@ def count_significant(
     names, rows, caveats = [], [], []
     for tested in comparisons(fit.model, fit.linear.basis, coef, contrast):
         tests = run_tests(fit, tested, lfc=lfc, calibrate=True, adjust=adjust)
-        hit, rises = tests.adjusted < alpha, tests.estimate[:, 0] > 0
+        hit, rises = tests.adjusted < alpha, tests.estimates[0].value > 0
         rows.append(np.sum([hit & rises, hit & ~rises, tests.adjusted >= alpha, np.isnan(tests.adjusted)], axis=1))
         names += tested.names
         caveats += tests.caveats
     table = pd.DataFrame(rows, pd.Index(names, name="comparison"), ["up", "down", "not_significant", "not_tested"])
-    table.attrs["caveats"] = list(dict.fromkeys(caveats))
+    table.attrs = caveat_attrs(caveats)
     return table

@@ -1,5 +1,6 @@
 """The values and weights that a per-gene model is fitted to, checked."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.core import blocks
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import Basis
-from expr_pca.core.linear.voom import voom_log_cpm
-from expr_pca.core.linear.weighting import Weighted
+from expr_pca.core.linear.voom import NoTrendError, voom_log_cpm
+from expr_pca.core.linear.weighting import Weighted, estimate_weighting
+from expr_pca.core.linear.zeros import exact_zeros
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.formula.design import Design
 from expr_pca.messages import InputError, counted, listing
@@ -27,7 +30,7 @@ def model_data(
     """The values with any weights given, and the library sizes if voom is to be used."""
     matrix(adata, layer)
     check_orientation(adata)
-    by_counts = isinstance(weights, str) and weights == "voom"  # fits the counts, whatever X holds
+    by_counts = is_plain_voom(weights)  # fits the counts, whatever X holds
     if (made := origin(adata, layer) or (by_counts and origin(adata, slots.COUNTS))) and not allow_corrected:
         raise InputError(
             f"These values were corrected by {describe(made)}, and tests on corrected data give too many false hits. "
@@ -51,6 +54,35 @@ def model_data(
     if name is None and weights.ndim == 1:
         return Weighted(y, sample_weights=given_sample_weights(adata, weights)), None
     return Weighted(y, _given_weights(adata, matrix(adata, name) if name else weights)), None
+
+
+def weighted(
+    adata: AnnData,
+    data: Weighted,
+    design: Design,
+    sizes: Floats | None,
+    *,
+    plain_voom: bool,
+    quality: bool,
+    subjects: Groups | None = None,
+) -> Weighted:
+    """The data with all that is to be estimated before the fit: see `estimate_weighting`."""
+    if sizes is not None and not plain_voom:
+        data = replace(data, zeros=exact_zeros(matrix(adata, slots.COUNTS), design.matrix))
+    try:
+        return estimate_weighting(data, design.matrix, sizes=sizes, quality=quality, subjects=subjects)
+    except NoTrendError as error:
+        raise InputError("voom needs at least 2 genes whose counts vary. Fit without it: weights=None.") from error
+
+
+def is_plain_voom(weights: Any) -> bool:
+    return isinstance(weights, str) and weights == "voom"
+
+
+def check_unchanged(again: Floats, fitted: Floats) -> None:
+    """Stop unless a result that was worked out again from the data is the one in the fit."""
+    if not np.allclose(again, fitted, rtol=1e-6, atol=1e-6, equal_nan=True):
+        raise InputError("The data has been changed since this model was fitted. Run ep.tl.lm_fit again.")
 
 
 def check_residual_df(design: Design, formula: str, needed: int = 1, purpose: str = "A test") -> None:

@@ -1,6 +1,5 @@
 """Fit a linear model to every gene."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -11,18 +10,28 @@ from anndata import AnnData
 
 from expr_pca.core.groups import Groups
 from expr_pca.core.linear.normal import Blocking
-from expr_pca.core.linear.weighting import Weighted, estimate_weighting
+from expr_pca.core.linear.weighting import Weighted
 from expr_pca.formula.design import Design
-from expr_pca.messages import InputError, StudyWarning
+from expr_pca.messages import InputError
 from expr_pca.models.calibration import Calibration
-from expr_pca.models.data import check_for_quality, check_residual_df, given_sample_weights, model_data
+from expr_pca.models.caveats import Caveat, CaveatKind
+from expr_pca.models.data import (
+    check_for_quality,
+    check_residual_df,
+    given_sample_weights,
+    is_plain_voom,
+    model_data,
+    weighted,
+)
 from expr_pca.models.fit import Fit
+from expr_pca.models.random import check_recurs, random_effects, report_convergence
 from expr_pca.study.annotation import annotation
 from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
 from expr_pca.study.design import FormulaValues
-from expr_pca.study.matrix import in_memory, matrix
+from expr_pca.study.matrix import matrix
 from expr_pca.study.slots import say
+from expr_pca.study.units import unit
 
 
 def lm_fit(
@@ -32,29 +41,32 @@ def lm_fit(
     weights: Any = "auto",
     sample_weights: Any = None,
     block: str | None = None,
-    correlation: float | None = None,
+    correlation: float | str | None = None,
     reference: Mapping[str, Any] | None = None,
     layer: str | None = None,
     allow_corrected: bool = False,
 ) -> Fit:
-    """Fit a linear model to every gene, as limma's `voom`, `duplicateCorrelation` and `lmFit` do.
+    """Fit a linear model to every gene, as `voomLmFit` and `lmFit` do; or a mixed model, as `lmer` does.
 
     Parameters
     ----------
     formula
         As in R: `"~ group + batch"`, `"~ 0 + group"`, `"~ genotype * ns(age, 3)"`. It sees the `obs` columns and the
         stored components `PC1`, `PC2`, ... Write `factor(x)` or `numeric(x)` to say what a column of numbers is.
-        Terms may overlap, as nested batches do, so long as what is tested can be estimated.
+        Terms may overlap, as nested batches do, so long as what is tested can be estimated. Random effects are
+        written as in lme4: `(1 | subject)`, `(1 | site/subject)`, `(time | subject)`, `(time || subject)`.
     weights
-        `"auto"` uses voom where the data came from counts, and `"voom"` insists on it. Otherwise `None`, a layer's
-        name, or an array of samples × genes. A value of weight 0 is left out, as a missing value is.
+        `"auto"` uses voom where the data came from counts, and takes no variance from zeros that the design fits
+        exactly. `"voom"` is plain voom. Otherwise `None`, a layer's name, or an array of samples × genes. A value of
+        weight 0 is left out, as a missing value is.
     sample_weights
         `True` estimates each sample's quality (`arrayWeights`; with voom, `voomWithQualityWeights`). Or give them, as
         a column's name or one positive number per sample.
     block
-        The subject column of a repeated-measures design. Samples of a subject are taken to be correlated.
+        The subject column of a repeated-measures design. It is the same as `(1 | subject)` in the formula.
     correlation
-        That correlation, if it is not to be estimated.
+        With `block`, limma's method instead: one correlation within subjects for all genes. `"consensus"` estimates it
+        (`duplicateCorrelation`). Its p-values between subjects are too small for genes that vary most among them.
     reference
         `{column: level}`: the level that the others are compared with. By default it is the first in R's order.
     layer
@@ -73,31 +85,40 @@ def lm_fit(
     data, quality = _with_sample_weights(adata, data, sample_weights)
     if quality:
         check_for_quality(data, design, formula)
-    data, subjects = _with_blocking(adata, data, block, correlation)
-    data = estimate_weighting(data, design.matrix, sizes=sizes, quality=quality, subjects=subjects)
-    linear = data.fit(design.matrix)
+    random = random_effects(values, block if correlation is None else None)
+    subjects = None
+    if correlation is not None:
+        data, subjects = _with_correlation(adata, data, values, block, correlation)
+    data = weighted(adata, data, design, sizes, plain_voom=is_plain_voom(weights), quality=quality, subjects=subjects)
+    terms = tuple(effect.term for effect in random)
+    mixed = data.fit_mixed(design.matrix, terms) if terms else None
+    linear = mixed.linear if mixed else data.fit(design.matrix)
     if not linear.df.any():
         raise InputError(f"No gene has enough values to fit {formula!r} and measure the noise. Drop a term.")
     if data.voom:
         say(adata, "Gene models are fitted to the counts, with voom's precision weights.")
     if values.pca and values.pca.layer not in (layer, None):
         say(adata, f"The components in the formula are those of the layer {values.pca.layer!r}, as last stored.")
-    caveats = _report_blocking(adata, block, design, subjects, data.blocking) if block and subjects else []
+    if block and subjects:
+        _report_blocking(adata, block, design, data.blocking)
+    caveats = report_convergence(mixed, adata.var_names) if mixed else []
     if made := origin(adata, layer):
-        caveats.append(f"The values were corrected by {describe(made)}, so the p-values are too small.")
+        text = f"The values were corrected by {describe(made)}, so the p-values are too small."
+        caveats.append(Caveat(CaveatKind.CORRECTED, text))
+    pca = values.pca
     return Fit(
         formula=formula,
         samples=adata.obs_names,
         genes=annotation(adata),
         model=design,
+        data=data,
+        unit=unit(adata),
         linear=linear,
-        voom=data.voom,
-        block=block if data.blocking else None,
-        correlation=data.blocking.correlation if data.blocking else None,
-        caveats=tuple(caveats),
-        calibration=Calibration(values, values.pca, matrix(adata, values.pca.layer), data, linear)
-        if values.pca
-        else None,
+        random=tuple(random),
+        mixed=mixed,
+        block=block if mixed or data.blocking else None,
+        cautions=tuple(caveats),
+        calibration=Calibration(values, pca, matrix(adata, pca.layer), data, linear, terms) if pca else None,
     )
 
 
@@ -112,37 +133,35 @@ def _with_sample_weights(adata: AnnData, data: Weighted, wanted: Any) -> tuple[W
     )
 
 
-def _with_blocking(
-    adata: AnnData, data: Weighted, block: str | None, correlation: float | None
+def _with_correlation(
+    adata: AnnData, data: Weighted, values: FormulaValues, block: str | None, correlation: float | str
 ) -> tuple[Weighted, Groups | None]:
     """The data with the correlation given, or else the subjects within which it is still to be estimated."""
+    if values.random:
+        raise InputError("Give either random effects in the formula or a correlation for all genes, not both.")
     if block is None:
-        if correlation is not None:
-            raise InputError("A correlation needs the subject column too: give block=.")
-        return data, None
+        raise InputError("A correlation needs the subject column too: give block= / --block.")
     subjects = Groups(covariate(adata, block, factor=True).values)
-    in_memory(data.y, "A fit with a subject column (block= / --block)")
-    if correlation is None:
+    check_recurs(block, subjects)
+    if isinstance(correlation, str) and correlation == "consensus":
         return data, subjects
-    least = -1 / max(int(np.bincount(subjects.codes).max()) - 1, 1)
+    least = -1 / (int(np.bincount(subjects.codes).max()) - 1)
     if not isinstance(correlation, Real) or not least < float(correlation) < 1:
-        raise InputError(f"The correlation within {block!r} must lie between {least:.3g} and 1, not {correlation!r}.")
+        raise InputError(
+            f'The correlation within {block!r} must be "consensus" or lie between {least:.3g} and 1, '
+            f"not {correlation!r}."
+        )
     return replace(data, blocking=Blocking(subjects, float(correlation))), None
 
 
-def _report_blocking(adata: AnnData, block: str, design: Design, subjects: Groups, found: Blocking | None) -> list[str]:
-    """Say what became of the blocking, and return a caveat if its loss may mislead."""
+def _report_blocking(adata: AnnData, block: str, design: Design, found: Blocking | None) -> None:
+    """Say what became of the consensus correlation. Stop if there is none and the samples are not independent."""
     if found:
         say(adata, f"Samples of one {block!r} have a consensus correlation of {found.correlation:.3f}.")
-    elif subjects.size == adata.n_obs:
-        say(adata, f"Every sample has its own {block!r}, so there is no correlation to allow for.")
     elif any(term.variables[0].column == block for term in design.terms if len(term.parts) == 1):
         say(adata, f"{block!r} is in the formula, which already allows for it; no correlation is added.")
     else:
-        caveat = (
+        raise InputError(
             f"The correlation within {block!r} cannot be estimated: the model leaves too few subjects or repeats to "
-            "compare. The samples are taken as independent, so p-values between subjects may be too small."
+            "compare. Drop a term, give the correlation as a number, or add subjects."
         )
-        warnings.warn(caveat, StudyWarning, stacklevel=3)
-        return [caveat]
-    return []

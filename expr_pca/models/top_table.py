@@ -9,6 +9,7 @@ from expr_pca.core.linear.statistics import log_odds, margin_of_error
 from expr_pca.core.types import Floats, Ints
 from expr_pca.formula.contrasts import hypothesis
 from expr_pca.messages import InputError, log
+from expr_pca.models.caveats import caveat_attrs
 from expr_pca.models.fit import Fit, check_fit
 from expr_pca.models.gene_tests import GeneTests, run_tests
 from expr_pca.study.annotation import gene_table
@@ -39,7 +40,7 @@ def top_table(
     n
         How many genes to return; by default all.
     lfc
-        Test whether the true log2 fold change lies beyond ±`lfc` (limma's `treat`). This is not a filter.
+        Test whether the true logFC lies beyond ±`lfc` (limma's `treat`). This is not a filter.
     calibrate
         If a component is tested, add `P.calibrated` and `adj.P.calibrated`, from components made without the gene.
     confint
@@ -50,26 +51,32 @@ def top_table(
     Returns
     -------
     Indexed by gene: the annotation, `logFC`, `AveExpr`, `t`, `P.Value`, `adj.P.Val` and `B` (none with `lfc`). A test
-    of several comparisons has `logFC.<name>` for each, and `F`. What a gene's values cannot estimate is NaN.
+    of several comparisons has `logFC.<name>` for each, and `F`. What a gene's values cannot estimate is NaN. A mixed
+    model's table also has `df`: those of each gene's moderated t, or of the denominator of its F.
 
-    `attrs` holds `tested` (in words, with the direction), `caveats`, `formula`, `method`, the `p_column` and
-    `adj_p_column` to trust, `n_tested`, and `n_significant` at 0.05 among all genes (None if a count would mislead).
+    `attrs` holds `tested` (in words), `direction`, `unit`, `caveats` and `caveat_kinds`, `formula`, `method`, the
+    `p_column` and `adj_p_column` to trust, `n_tested`, and `n_significant` at 0.05 among all genes (None if a count
+    would mislead).
     """
     check_fit(fit)
     n = None if n is None or (isinstance(n, float) and n == np.inf) else whole_number("n", n, 0)
     tested = hypothesis(fit.model, list(coef) if isinstance(coef, pd.Index) else coef, contrast)
     tests = run_tests(fit, tested, lfc=lfc, calibrate=calibrate, adjust=adjust)
     single, p = len(tested.names) == 1, tests.p_values["P.Value"]
-    columns = _estimates(fit, tests, [""] if single else [f".{name}" for name in tested.names], confint)
+    columns = _estimates(tests, [""] if single else [f".{name}" for name in tested.names], confint)
     columns |= {"AveExpr": fit.linear.mean, "t" if single else "F": tests.statistic}
+    if fit.mixed:
+        columns["df"] = np.where(np.isnan(p), np.nan, tests.df)
     columns |= {"P.Value": p, "adj.P.Val": tests.p_values["adj.P.Val"]}
     if single and not lfc:
-        columns["B"] = log_odds(tests.statistic, p, tests.error[:, 0], fit.moderated())
+        columns["B"] = log_odds(tests.statistic, p, tests.estimates[0].error, tests.estimates[0].moderation)
     table = gene_table(fit.genes, columns | tests.p_values, _ranking(p, tests.statistic)[:n])
     p_column, adj_p_column = list(tests.p_values)[-2:]
     table.attrs = {
-        "tested": tested.description + (f", beyond a log2 fold change of {lfc:g}" if lfc else ""),
-        "caveats": tests.caveats,
+        "tested": tested.description + (f", beyond a {fit.unit.effect} of {lfc:g}" if lfc else ""),
+        "direction": tested.direction._asdict() if tested.direction else None,
+        "unit": str(fit.unit),
+        **caveat_attrs(tests.caveats),
         "formula": fit.formula,
         "method": fit.method,
         "p_column": p_column,
@@ -81,16 +88,16 @@ def top_table(
     return table
 
 
-def _estimates(fit: Fit, tests: GeneTests, suffixes: list[str], confint: bool | float) -> dict[str, Floats]:
+def _estimates(tests: GeneTests, suffixes: list[str], confint: bool | float) -> dict[str, Floats]:
     level = confint and (0.95 if confint is True else fraction("confint", confint))
     if level == 1:
         raise InputError("confint must be True, or a level under 1.")
     columns = {}
-    for suffix, estimate, error in zip(suffixes, tests.estimate.T, tests.error.T, strict=True):
-        columns[f"logFC{suffix}"] = estimate
+    for suffix, estimate in zip(suffixes, tests.estimates, strict=True):
+        columns[f"logFC{suffix}"] = estimate.value
         if level:
-            margin = margin_of_error(error, fit.moderated(), level)
-            columns |= {f"CI.L{suffix}": estimate - margin, f"CI.R{suffix}": estimate + margin}
+            margin = margin_of_error(estimate, level)
+            columns |= {f"CI.L{suffix}": estimate.value - margin, f"CI.R{suffix}": estimate.value + margin}
     return columns
 
 

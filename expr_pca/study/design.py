@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from anndata import AnnData
 from expr_pca.core.covariate import Covariate, level_label
 from expr_pca.core.types import Floats
 from expr_pca.formula.design import Design
-from expr_pca.formula.parsing import parse, quote
+from expr_pca.formula.parsing import Formula, RandomFormula, parse, quote
+from expr_pca.formula.random import RandomEffect
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study.columns import covariate
 from expr_pca.study.matrix import check_anndata
@@ -23,7 +25,10 @@ from expr_pca.study.slots import PCA, say
 
 def build_design(adata: AnnData, formula: str, *, reference: Mapping[str, Any] | None = None) -> Design:
     """A formula's design for these samples. `reference` gives some factors another first level."""
-    return FormulaValues(adata, formula, reference).design
+    values = FormulaValues(adata, formula, reference)
+    if values.random:
+        raise InputError(f"This step takes no random effect, and {formula!r} has one. Make it a plain term instead.")
+    return values.design
 
 
 class FormulaValues:
@@ -43,6 +48,7 @@ class FormulaValues:
         self.copies: dict[str, int | None] = {}
         self._formula = parse(formula, self._names)
         self.design = Design.of(self._formula, self, adata.n_obs)
+        self.random = [RandomEffect.of(part, self, adata.n_obs) for part in self._formula.random]
         self._check()
 
     def with_components(self, scores: Floats) -> Design:
@@ -50,6 +56,11 @@ class FormulaValues:
         other = copy.copy(self)
         other.components = dict(zip(self.components, scores.T, strict=True))
         return Design.of(self._formula, other, len(scores))
+
+    def random_intercept(self, name: str) -> RandomEffect:
+        """`(1 | name)`, for a column of the sheet."""
+        covariate(self._adata, name, factor=True)
+        return RandomEffect.of(RandomFormula(Formula(True, ()), (quote(name),)), self, self._adata.n_obs)
 
     def column(self, name: str, *, factor: bool) -> Covariate:
         if number := self._component_number(name):
@@ -99,7 +110,7 @@ class FormulaValues:
         adata = self._adata
         if unused := set(self._reference) - {name for name, _ in self._columns}:
             raise InputError(f"A reference level is given for {listing(unused)}, which is not a factor of the formula.")
-        for variable in self.design.variables:
+        for variable in chain(self.design.variables, *(effect.varying.variables for effect in self.random)):
             name, label = variable.column or "", variable.label
             if (unknown := ~np.isfinite(variable.values).reshape(adata.n_obs, -1).all(axis=1)).any():
                 raise InputError(f"{label!r} is not a finite number for {listing(adata.obs_names[unknown])}.")

@@ -54,6 +54,11 @@ class LinearFit:
     sample_weights: Floats | None = None
     _uneven: _Uneven | None = None
 
+    @property
+    def is_even(self) -> bool:
+        """Whether all genes have the same weights, and no gaps."""
+        return self._uneven is None
+
     @cached_property
     def coefficients(self) -> Floats:
         """Genes × columns, always finite. Where they are not estimable this is one solution of many."""

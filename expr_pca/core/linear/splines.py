@@ -33,11 +33,7 @@ def _knots(x: Floats, n_inner: int) -> Floats:
 
 
 def _b_splines(x: Floats, knots: Floats, derivative: int = 0) -> Floats:
-    """Cubic B-splines at x, or a derivative of them, by the recurrence of Cox and de Boor."""
-    interval = np.minimum(np.searchsorted(knots, x, side="right"), len(knots) - 4) - 1
-    b = (np.arange(len(knots) - 1)[:, None] == interval).astype(np.float64)
-    for degree in (1, 2, 3):
-        start, end = knots[:-degree, None], knots[degree:, None]
-        b /= np.where(end > start, end - start, np.inf)
-        b = degree * (b[:-1] - b[1:]) if degree > 3 - derivative else (x - start[:-1]) * b[:-1] + (end[1:] - x) * b[1:]
-    return b.T
+    """Cubic B-splines at x, or a derivative of them."""
+    from scipy.interpolate import BSpline
+
+    return BSpline(knots, np.eye(len(knots) - 4), 3)(x, derivative)

@@ -1,6 +1,7 @@
 """The columns of a top table: moderated t and F, B (Smyth 2004), and treat (McCarthy and Smyth 2009)."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -16,27 +17,61 @@ _PROPORTION = 0.01
 _SD_LIMITS = np.array([0.1, 4.0])
 
 
-def t_test(estimate: Floats, error: Floats, moderation: Moderation, lfc: float = 0) -> tuple[Floats, Floats]:
-    """The moderated t of estimates with these unscaled errors, and the p-value that the truth is within ±lfc."""
-    se = error * np.sqrt(moderation.variance)
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """One contrast in each gene: its value, its unscaled standard error, and the moderated variance to scale that."""
+
+    value: Floats
+    error: Floats
+    moderation: Moderation
+
+    @property
+    def standard_error(self) -> Floats:
+        return self.error * np.sqrt(self.moderation.variance)
+
+    @property
+    def df(self) -> Floats:
+        return self.moderation.df
+
+    @property
+    def t(self) -> Floats:
+        return self.value / self.standard_error
+
+
+def t_test(estimate: Estimate, lfc: float = 0) -> tuple[Floats, Floats]:
+    """The moderated t, and the p-value that the truth is within ±lfc."""
     if not lfc:
-        t = estimate / se
-        return t, t_two_sided(t, moderation.df)
-    near, far = (np.abs(estimate) - lfc) / se, (np.abs(estimate) + lfc) / se
-    return np.sign(estimate) * np.maximum(near, 0) + 0.0, t_upper(near, moderation.df) + t_upper(far, moderation.df)
+        t = estimate.t
+        return t, t_two_sided(t, estimate.df)
+    size, se = np.abs(estimate.value), estimate.standard_error
+    near, far = (size - lfc) / se, (size + lfc) / se
+    return np.sign(estimate.value) * np.maximum(near, 0) + 0.0, t_upper(near, estimate.df) + t_upper(far, estimate.df)
 
 
-def joint_test(fit: LinearFit, contrasts: Floats, moderation: Moderation) -> tuple[Floats, Floats]:
-    """The moderated F that columns × k contrasts are all 0, and its p-value; NaN unless a gene can estimate all."""
-    directions = orthonormal(fit.basis.directions(contrasts))
-    ss, df = fit.hypothesis_ss(directions)
-    return f_test(ss, np.where(df == directions.shape[1], df, 0), fit.df, moderation)
+@dataclass(frozen=True, eq=False, repr=False)
+class ModeratedLinear:
+    """A least-squares fit, whose moderated residual variance scales every contrast."""
+
+    fit: LinearFit
+    residual: Moderation
+
+    def estimates(self, contrasts: Floats) -> list[Estimate]:
+        """One for each of columns × k contrasts."""
+        values, errors = self.fit.contrasts(contrasts)
+        return [Estimate(value, error, self.residual) for value, error in zip(values.T, errors.T, strict=True)]
+
+    def joint_test(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+        """The F that all the contrasts are 0, its p-value and denominator df; NaN unless a gene can estimate all."""
+        directions = orthonormal(self.fit.basis.directions(contrasts))
+        ss, df = self.fit.hypothesis_ss(directions)
+        f, p = f_test(ss, np.where(df == directions.shape[1], df, 0), self.fit.df, self.residual)
+        return f, p, self.residual.prior_df + self.fit.df
 
 
-def margin_of_error(error: Floats, moderation: Moderation, level: float) -> Floats:
+def margin_of_error(estimate: Estimate, level: float) -> Floats:
     """Half the width of each confidence interval."""
-    df, which = np.unique(moderation.df, return_inverse=True)
-    return special.stdtrit(df, (1 + level) / 2)[which] * error * np.sqrt(moderation.variance)
+    df, which = np.unique(estimate.df, return_inverse=True)
+    return special.stdtrit(df, (1 + level) / 2)[which] * estimate.standard_error
 
 
 def log_odds(t: Floats, p: Floats, error: Floats, moderation: Moderation) -> Floats:

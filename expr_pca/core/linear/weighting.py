@@ -1,5 +1,6 @@
 """Fit with voom, sample weights and blocking, each estimated in the light of the others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,10 @@ from expr_pca.core.linear.fit import LinearFit, least_squares
 from expr_pca.core.linear.normal import Blocking
 from expr_pca.core.linear.quality import quality_weights
 from expr_pca.core.linear.voom import VoomTrend, voom_weights
-from expr_pca.core.types import Floats, Matrix
+from expr_pca.core.linear.zeros import ExactZeros, blank
+from expr_pca.core.mixed.fit import MixedFit, mixed_model
+from expr_pca.core.mixed.terms import RandomTerm
+from expr_pca.core.types import Floats, Ints, Matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,11 +26,31 @@ class Weighted:
     sample_weights: Floats | None = None
     blocking: Blocking | None = None
     voom: VoomTrend | None = None
+    zeros: ExactZeros | None = None
 
     def fit(self, design: Floats) -> LinearFit:
-        return least_squares(
+        """The effects are from all the values; the residual variance and its df are from all but the exact zeros."""
+        fit = least_squares(
             self.y, design, weights=self.weights, sample_weights=self.sample_weights, blocking=self.blocking
         )
+        if not self.zeros:
+            return fit
+        genes, rss, df = self.zeros.genes, fit.rss.copy(), fit.df.copy()
+        rest = replace(self.take(genes), y=self.zeros.blanked(self.y), zeros=None).fit(design)
+        rss[genes], df[genes] = rest.rss, rest.df
+        return replace(fit, rss=rss, df=df)
+
+    def fit_mixed(self, design: Floats, terms: Sequence[RandomTerm]) -> MixedFit:
+        zeros = self.zeros.mask if self.zeros else None
+        return mixed_model(self.y, self.fit(design), terms, weights=self.weights, uninformative=zeros)
+
+    def take(self, genes: Ints) -> Weighted:
+        weights = None if self.weights is None else self.weights[:, genes]
+        return replace(self, y=self.y[:, genes], weights=weights, zeros=self.zeros.take(genes) if self.zeros else None)
+
+    def informative(self) -> Matrix:
+        """The values that say something of the variance: exact zeros are missing."""
+        return blank(self.y, self.zeros.mask) if self.zeros else self.y
 
 
 def estimate_weighting(
@@ -40,12 +64,12 @@ def estimate_weighting(
     for _ in range(2 if sizes is not None and (quality or subjects) else 1):
         if sizes is not None:
             data = replace(data, weights=None)
-            weights, trend = voom_weights(data.y, data.fit(design), sizes)
+            weights, trend = voom_weights(data.y, data.fit(design), sizes, data.zeros)
             data = replace(data, weights=weights, voom=trend)
         if quality:
-            data = replace(data, sample_weights=quality_weights(data.y, design, data.weights))
+            data = replace(data, sample_weights=quality_weights(data.informative(), design, data.weights))
         if subjects:
             data = replace(data, blocking=None)
-            correlation = consensus_correlation(data.y, data.fit(design), subjects, data.weights)
+            correlation = consensus_correlation(data.informative(), data.fit(design), subjects, data.weights)
             data = replace(data, blocking=None if np.isnan(correlation) else Blocking(subjects, correlation))
     return data

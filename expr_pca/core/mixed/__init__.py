@@ -1,0 +1,1 @@
+"""A linear mixed model for every gene, by REML."""

@@ -1,0 +1,88 @@
+"""Find the peak of each gene's restricted likelihood, for a stack of genes at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from expr_pca.core.mixed.likelihood import Likelihood, Point
+from expr_pca.core.mixed.terms import Parameters
+from expr_pca.core.types import Floats, Ints, Mask
+
+_SCORING_STEPS, _MAX_STEPS = 2, 60
+#: A search starts with no ratio under this, since a root of 0 has no slope even where it is not the optimum.
+_LEAST_START = 1e-3
+#: A gene has converged when Newton's step would lower its deviance by less than this.
+_CONVERGED = 1e-11
+#: Rounding may raise a deviance by this much in a step that is good.
+_ROUNDING = 1e-9
+#: Past this root, a random effect's SD over the residual's, the residual variance is lost in rounding.
+_MAX_ROOT = 1e5
+#: The least curvature that a step is taken with, as a share of the largest.
+_FLAT = 1e-8
+#: The ratios, of no variance and of much, from which a term's other peak is looked for; and how far above the best
+#: deviance such a start may lie. With real genes in unbalanced designs, no better peak was found from further up.
+_OTHER_STARTS, _PROMISING = (1e-3, 3.0), 2.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimum:
+    roots: Floats
+    point: Point
+    converged: Mask
+
+
+def maximise(likelihood: Likelihood, parameters: Parameters, genes: Ints) -> Optimum:
+    """Fisher scoring gives a start and Newton's method finishes. Where a second peak is likely, it is climbed too."""
+    roots = np.tile(parameters.identity, (len(genes), 1))
+    for _ in range(_SCORING_STEPS):
+        roots = _scored(likelihood.at(roots, genes), parameters, roots)
+    return _newton(likelihood, parameters, genes, roots, likelihood.at(roots, genes))
+
+
+def _scored(point: Point, parameters: Parameters, roots: Floats) -> Floats:
+    step = point.scoring_step()
+    # The step is linear in the variances, of which the residual one changes by this factor.
+    residual = np.maximum(1 - np.vecdot(point.traces, step) / point.df, 1e-3)
+    ratios = parameters.ratios(roots) + step / residual[:, None]
+    return parameters.roots(np.nan_to_num(ratios, nan=1.0), _LEAST_START)
+
+
+def _newton(likelihood: Likelihood, parameters: Parameters, genes: Ints, roots: Floats, point: Point) -> Optimum:
+    converged = np.zeros(len(genes), dtype=bool)
+    reach = np.ones(len(genes))  # the share of its step that a gene takes, cut after each one that fails
+    active = np.flatnonzero(np.isfinite(point.deviance))
+    for _ in range(_MAX_STEPS):
+        here = point.take(active)
+        step, gain = _newton_step(here, parameters, roots[active])
+        converged[active] = gain < _CONVERGED
+        going = (gain >= _CONVERGED) & (np.abs(roots[active]).max(axis=1) < _MAX_ROOT)
+        active = active[going]
+        if not len(active):
+            break
+        trial = roots[active] + step[going] * reach[active, None]
+        there = likelihood.at(trial, genes[active])
+        better = there.deviance <= here.deviance[going] + _ROUNDING
+        reach[active] = np.where(better, np.minimum(4 * reach[active], 1), reach[active] / 4)
+        roots[active[better]] = trial[better]
+        point.put(active[better], there.take(np.flatnonzero(better)))
+    return Optimum(roots, point, converged)
+
+
+def _newton_step(point: Point, parameters: Parameters, roots: Floats) -> tuple[Floats, Floats]:
+    """A step in the roots that leads downhill whatever the curvature, and about how much it gains."""
+    jacobian = 2 * np.einsum("jkl,gl->gjk", parameters.squaring, roots)
+    slope = point.gradient
+    gradient = np.vecmat(slope, jacobian)
+    hessian = jacobian.mT @ point.hessian @ jacobian + 2 * np.tensordot(slope, parameters.squaring, axes=1)
+    # Large roots are known only in proportion to their size, and are stepped so.
+    same_term = parameters.owners[:, None] == parameters.owners
+    scale = np.sqrt(1 + roots**2 @ same_term)
+    values, vectors = np.linalg.eigh(np.nan_to_num(hessian * scale[:, :, None] * scale[:, None, :]))
+    along = np.vecmat(gradient * scale, vectors)
+    flat = _FLAT * np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e2)
+    moves = -along / np.maximum(np.abs(values), flat)
+    # Where the deviance curves down, as at a root of 0 that is not the optimum, the slope alone may be too slight.
+    moves = np.where(values < -flat, np.copysign(np.maximum(np.abs(moves), 0.05), moves), moves)
+    moves = np.clip(moves, -1, 1)
+    gain = -np.vecdot(moves, along + values * moves / 2)
+    return np.matvec(vectors, moves) * scale, gain
