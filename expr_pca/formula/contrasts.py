@@ -19,7 +19,7 @@ from expr_pca.formula.expressions import arithmetic, syntax_tree
 from expr_pca.formula.names import Coefficients, choices, find_term
 from expr_pca.formula.parsing import NAME, quote_known
 from expr_pca.formula.variables import Variable
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError, listing, option
 
 
 class Direction(NamedTuple):
@@ -47,14 +47,14 @@ class Hypothesis:
 def hypothesis(design: Design, coef: Any = None, contrast: Any = None) -> Hypothesis:
     """Read the `coef` or `contrast` of a top table."""
     if coef is not None and contrast is not None:
-        raise InputError("Give a coefficient (coef= / --coef) or a contrast (contrast= / --contrast), not both.")
+        raise InputError(f"Give a coefficient ({option('coef')}) or a contrast ({option('contrast')}), not both.")
     if contrast is not None:
         return _from_contrast(design, contrast)
     if coef is not None:
         return _joint([_from_coef(design, name) for name in (coef if isinstance(coef, list | tuple) else [coef])])
     terms = [term for term in design.terms if term.parts]
     if len(terms) > 1:
-        raise InputError(f"Say what to test, with coef= / --coef or contrast= / --contrast. {choices(design)}")
+        raise InputError(f"Say what to test, with {option('coef')} or {option('contrast')}. {choices(design)}")
     return _from_term(design, terms[0]) if terms else _from_coef(design, design.names[0])
 
 
@@ -139,7 +139,7 @@ def _from_coef(design: Design, name: Any) -> Hypothesis:
     if isinstance(column, Variable):
         raise InputError(
             f"{name!r} is the reference level of {column.label!r}, which the others are compared with. Use "
-            "contrast=(column, level, baseline) / --contrast, or choose another with reference= / --reference."
+            f"{option('contrast')} with a column, a level and a baseline, or choose another with {option('reference')}."
         )
     tested = _from_weights(design, design.names[column], coefficients.unit(column), "coefficient")
     term, cell = design.owners[column]

@@ -11,7 +11,7 @@ from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.splines import cubic_spline, natural_spline, polynomial
 from expr_pca.core.types import Floats
 from expr_pca.formula.expressions import arithmetic, syntax_tree
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, option
 
 _FACTORS = ("factor", "as.factor", "C")
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -70,7 +70,7 @@ def evaluate(text: str, source: Source, *, factor: bool = False) -> Variable:
         raise InputError(
             f"{text!r} is not allowed in a formula. It takes columns, arithmetic inside I(), and the functions "
             f"factor(x), {', '.join(_FUNCTIONS)}, ns(x, df), bs(x, df), poly(x, degree) and pc(number). "
-            "Choose a factor's reference level with reference= / --reference."
+            f"Choose a factor's reference level with {option('reference')}."
         )
 
     curve = tree if isinstance(tree, ast.Call) and getattr(tree.func, "id", "") in _CURVES and tree.args else None

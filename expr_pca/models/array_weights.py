@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from expr_pca.messages import InputError
-from expr_pca.models.data import check_for_quality, is_plain_voom, model_data, weighted
+from expr_pca.models.data import check_for_quality, model_data, weighted
 from expr_pca.study.design import FormulaValues
 
 
@@ -34,5 +34,5 @@ def array_weights(
         raise InputError("array_weights estimates the weight of each sample. Its weights= are for samples × genes.")
     design = FormulaValues(adata, formula).design
     check_for_quality(data, design, formula)
-    found = weighted(adata, data, design, sizes, plain_voom=is_plain_voom(weights), quality=True)
+    found = weighted(adata, data, design, sizes, weights=weights, layer=layer, quality=True)
     return pd.Series(found.sample_weights, adata.obs_names, name="weight")

@@ -107,11 +107,10 @@ class Calibration:
 
     @cached_property
     def _mixed_refits(self) -> list[MixedFit]:
-        refits = [
-            self.data.take(self._genes(i)).fit_mixed(design, self.terms) for i, design in enumerate(self._designs)
-        ]
-        for number, refit in enumerate(refits):
-            check_unchanged(refit.linear.mean, self.fit.mean[fold(number)])
+        refits = []
+        for number, design in enumerate(self._designs):
+            refits.append(self.data.take(self._genes(number)).fit_mixed(design, self.terms))
+            check_unchanged(refits[-1].linear.mean, self.fit.mean[fold(number)])
         return refits
 
     def _genes(self, number: int) -> Ints:

@@ -15,7 +15,8 @@ from expr_pca.core.linear.weighting import Weighted, estimate_weighting
 from expr_pca.core.linear.zeros import exact_zeros
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.formula.design import Design
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
+from expr_pca.models.merged import has_study_weights, study_weights
 from expr_pca.study import slots
 from expr_pca.study.corrected import describe, one_step_formula, origin
 from expr_pca.study.matrix import check_orientation, expression, in_memory, library_sizes, matrix
@@ -30,14 +31,16 @@ def model_data(
     """The values with any weights given, and the library sizes if voom is to be used."""
     matrix(adata, layer)
     check_orientation(adata)
-    by_counts = is_plain_voom(weights)  # fits the counts, whatever X holds
+    by_counts = _is_plain_voom(weights)  # fits the counts, whatever X holds
     if (made := origin(adata, layer) or (by_counts and origin(adata, slots.COUNTS))) and not allow_corrected:
         raise InputError(
             f"These values were corrected by {describe(made)}, and tests on corrected data give too many false hits. "
             f'Fit the uncorrected data in one step, with the design "{one_step_formula(made)}". To go on regardless, '
-            "give allow_corrected=True / --allow-corrected."
+            f"give {option('allow_corrected', True)}."
         )
     name = weights if isinstance(weights, str) else None
+    if _is_by_study(adata, weights, layer):
+        return Weighted(expression(adata)), None
     if name in ("auto", "voom"):
         sizes = library_sizes(adata) if layer in (None, slots.COUNTS) and slots.COUNTS in adata.layers else None
         if sizes is not None:
@@ -62,21 +65,28 @@ def weighted(
     design: Design,
     sizes: Floats | None,
     *,
-    plain_voom: bool,
+    weights: Any,
+    layer: str | None,
     quality: bool,
     subjects: Groups | None = None,
 ) -> Weighted:
     """The data with all that is to be estimated before the fit: see `estimate_weighting`."""
-    if sizes is not None and not plain_voom:
+    if sizes is not None and not _is_plain_voom(weights):
         data = replace(data, zeros=exact_zeros(matrix(adata, slots.COUNTS), design.matrix))
     try:
+        if _is_by_study(adata, weights, layer):
+            data = replace(data, weights=study_weights(adata, data.y, design.matrix), by_study=True)
         return estimate_weighting(data, design.matrix, sizes=sizes, quality=quality, subjects=subjects)
     except NoTrendError as error:
         raise InputError("voom needs at least 2 genes whose counts vary. Fit without it: weights=None.") from error
 
 
-def is_plain_voom(weights: Any) -> bool:
+def _is_plain_voom(weights: Any) -> bool:
     return isinstance(weights, str) and weights == "voom"
+
+
+def _is_by_study(adata: AnnData, weights: Any, layer: str | None) -> bool:
+    return isinstance(weights, str) and weights in ("auto", "voom") and layer is None and has_study_weights(adata)
 
 
 def check_unchanged(again: Floats, fitted: Floats) -> None:

@@ -149,6 +149,7 @@ class Fit:
         options = " and ".join(name for name, on in (("trend", self.trend), ("robust", self.robust)) if on)
         steps = [
             self.voom and "voom weights",
+            self.data.by_study and "each study's precision weights",
             self.data.zeros and "no residual df for exact zeros",
             self.linear.sample_weights is not None and "sample weights",
             self.correlation is not None and f"a correlation of {self.correlation:.3f} within {self.block}",

@@ -12,14 +12,13 @@ from expr_pca.core.groups import Groups
 from expr_pca.core.linear.normal import Blocking
 from expr_pca.core.linear.weighting import Weighted
 from expr_pca.formula.design import Design
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, option
 from expr_pca.models.calibration import Calibration
 from expr_pca.models.caveats import Caveat, CaveatKind
 from expr_pca.models.data import (
     check_for_quality,
     check_residual_df,
     given_sample_weights,
-    is_plain_voom,
     model_data,
     weighted,
 )
@@ -30,6 +29,7 @@ from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
 from expr_pca.study.design import FormulaValues
 from expr_pca.study.matrix import matrix
+from expr_pca.study.noise import check_noise
 from expr_pca.study.slots import say
 from expr_pca.study.units import unit
 
@@ -82,6 +82,8 @@ def lm_fit(
     values = FormulaValues(adata, formula, reference)
     design = values.design
     check_residual_df(design, formula)
+    if not allow_corrected:
+        check_noise(adata, data.y, design.matrix)
     data, quality = _with_sample_weights(adata, data, sample_weights)
     if quality:
         check_for_quality(data, design, formula)
@@ -89,7 +91,7 @@ def lm_fit(
     subjects = None
     if correlation is not None:
         data, subjects = _with_correlation(adata, data, values, block, correlation)
-    data = weighted(adata, data, design, sizes, plain_voom=is_plain_voom(weights), quality=quality, subjects=subjects)
+    data = weighted(adata, data, design, sizes, weights=weights, layer=layer, quality=quality, subjects=subjects)
     terms = tuple(effect.term for effect in random)
     mixed = data.fit_mixed(design.matrix, terms) if terms else None
     linear = mixed.linear if mixed else data.fit(design.matrix)
@@ -140,7 +142,7 @@ def _with_correlation(
     if values.random:
         raise InputError("Give either random effects in the formula or a correlation for all genes, not both.")
     if block is None:
-        raise InputError("A correlation needs the subject column too: give block= / --block.")
+        raise InputError(f"A correlation needs the subject column too: give {option('block')}.")
     subjects = Groups(covariate(adata, block, factor=True).values)
     check_recurs(block, subjects)
     if isinstance(correlation, str) and correlation == "consensus":

@@ -16,7 +16,7 @@ from expr_pca.core.types import Floats
 from expr_pca.formula.design import Design
 from expr_pca.formula.parsing import Formula, RandomFormula, parse, quote
 from expr_pca.formula.random import RandomEffect
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 from expr_pca.study.columns import covariate
 from expr_pca.study.matrix import check_anndata
 from expr_pca.study.pca import StudyPca, copied_component, stored_pca
@@ -88,7 +88,7 @@ class FormulaValues:
             if not 1 <= number <= self.pca.n_comps:
                 raise InputError(
                     f"The formula uses PC{number}, and the PCA has {counted(self.pca.n_comps, 'component')}. "
-                    "Use an earlier one, or keep more (n_comps= of ep.tl.pca / --n-comps)."
+                    f"Use an earlier one, or have the PCA keep more ({option('n_comps')})."
                 )
             self.components[number] = self.pca.scores[:, number - 1].copy()
         return self.components[number]

@@ -57,7 +57,7 @@ def test_any_text_is_a_design_or_an_input_error(pieces):
         ("~ ns(age, 40)", "at most 11"),
         ("~ ns(age, knots = 3)", "must be written"),
         ("y ~ group", "before its ~"),
-        ("~ group + (1 | subject)", "block="),
+        ("~ group + (1 | subject)", "takes no random effect"),
         ("~ (group - group) / sex", "cannot be read"),
         ("~ group +", "cannot be read"),
         ("~ ns(age, 3", "not closed"),

@@ -45,12 +45,11 @@ def test_sparse_and_lazy_data_give_the_same_table(store, counts):
     pd.testing.assert_frame_equal(table(other, "~ group + age", "group"), table(adata, "~ group + age", "group"))
 
 
-@pytest.mark.parametrize("option", [{"block": "subject"}, {"sample_weights": True}])
-def test_steps_that_need_memory_refuse_lazy_data(option):
+def test_sample_weights_refuse_lazy_data():
     adata = study()
     adata.X = da.from_array(adata.X)
     with pytest.raises(ep.InputError, match="in memory"):
-        ep.tl.lm_fit(adata, "~ group", **option)
+        ep.tl.lm_fit(adata, "~ group", sample_weights=True)
 
 
 def test_raw_counts_are_refused():
@@ -121,19 +120,18 @@ def test_blocking_recovers_the_correlation_with_missing_values():
     adata.X = rng.normal(8, 1, adata.shape) + np.tile(rng.normal(size=(20, 400)), (3, 1))
     adata.X[rng.random(adata.shape) < 0.2] = np.nan
     adata.X[:, 0], adata.X[:, 1] = np.nan, 3
-    fit = ep.tl.lm_fit(adata, "~ group", block="subject")
+    fit = ep.tl.lm_fit(adata, "~ group", block="subject", correlation="consensus")
     assert fit.correlation == pytest.approx(0.5, abs=0.03)
     given = ep.tl.lm_fit(adata, "~ group", block="subject", correlation=fit.correlation)
     pd.testing.assert_frame_equal(given.stdev_unscaled, fit.stdev_unscaled)
 
 
-def test_a_block_that_cannot_be_estimated_is_reported():
+def test_a_consensus_that_cannot_be_estimated_is_refused_unless_the_subject_is_a_term():
     adata = study()
-    assert ep.tl.lm_fit(adata, "~ batch + subject", block="subject").correlation is None
+    assert ep.tl.lm_fit(adata, "~ batch + subject", block="subject", correlation="consensus").correlation is None
     assert "already allows" in notes(adata)[-1]
-    with pytest.warns(ep.StudyWarning, match="cannot be estimated"):
-        fit = ep.tl.lm_fit(adata.copy(), "~ batch + group:sex", block="group")
-    assert "independent" in fit.caveats[0]
+    with pytest.raises(ep.InputError, match="cannot be estimated"):
+        ep.tl.lm_fit(adata, "~ batch + group:sex", block="group", correlation="consensus")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def voom_log_cpm(counts: Matrix, sizes: Floats, *, quantile: bool = False) -> Ma
     return _OnDemand(counts.shape, partial(_of_cells, kernel, blocks.sliceable(counts)))
 
 
-def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats, zeros: ExactZeros | None) -> tuple[Matrix, VoomTrend]:
+def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats, zeros: ExactZeros | None = None) -> tuple[Matrix, VoomTrend]:
     """The inverse of the variance that the trend predicts at each fitted count, from a first fit to log-CPM `y`.
 
     With exact `zeros`, which `fit` has discounted, each gene counts in the trend by the df that it has left.

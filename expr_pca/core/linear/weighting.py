@@ -27,6 +27,8 @@ class Weighted:
     blocking: Blocking | None = None
     voom: VoomTrend | None = None
     zeros: ExactZeros | None = None
+    #: Whether the weights are from the mean-variance trends of several merged studies.
+    by_study: bool = False
 
     def fit(self, design: Floats) -> LinearFit:
         """The effects are from all the values; the residual variance and its df are from all but the exact zeros."""
