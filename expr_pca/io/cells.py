@@ -103,6 +103,18 @@ class Spelling:
                 return np.array([np.nan if text in MISSING else float(text.replace(",", ".")) for text in texts])
         return np.array([self._number(text, i) for i, text in enumerate(texts)])
 
+    def numbers_and_words(self, texts: list[str]) -> tuple[Floats, list[NotANumberError]]:
+        """The same with NaN for the cells that are no numbers, and those cells."""
+        with suppress(NotANumberError):
+            return self.numbers(texts), []
+        values, errors = np.full(len(texts), np.nan), []
+        for i, text in enumerate(texts):
+            try:
+                values[i] = self._number(text, i)
+            except NotANumberError as error:
+                errors.append(error)
+        return values, errors
+
     def _number(self, cell: str, position: int) -> float:
         text = unicodedata.normalize("NFKC", tidy(cell)).replace("−", "-")
         if text in MISSING:

@@ -12,7 +12,7 @@ from expr_pca.core import blocks
 from expr_pca.core.types import Mask
 from expr_pca.io.cells import as_texts, distinct, text_index
 from expr_pca.io.formats.table import numeric
-from expr_pca.io.parsed import Parsed
+from expr_pca.io.parsed import Parsed, Unread
 from expr_pca.messages import InputError, counted, listing
 
 _SUMMARY_ROWS = frozenset(
@@ -32,7 +32,7 @@ def transposed(parsed: Parsed) -> Parsed:
     slots = {swapped.get(slot, slot): items for slot, items in old.items()}
     if "layers" in old:
         slots["layers"] = {name: layer.T for name, layer in old["layers"].items()}
-    return replace(parsed, x=parsed.x.T, obs=parsed.var, var=parsed.obs, slots=slots)
+    return replace(parsed, x=parsed.x.T, obs=parsed.var, var=parsed.obs, slots=slots, header=None)
 
 
 def subset(parsed: Parsed, axis: int, keep: Mask) -> Parsed:
@@ -62,7 +62,8 @@ def with_numbers(parsed: Parsed, where: str) -> Parsed:
     if x.dtype.kind not in "fiu":
         if x.dtype.kind not in "OUS":
             raise InputError(f"{where} holds {x.dtype} values, not measurements of expression.")
-        x = numeric(pd.DataFrame(x, columns=var.index), obs.index, where)
+        x, unread = numeric(pd.DataFrame(x, columns=var.index), obs.index, where)
+        check_read(unread)
     return replace(parsed, x=x, obs=obs, var=var)
 
 
@@ -85,11 +86,10 @@ def without_covariates(parsed: Parsed, in_use: Sequence[str], notes: list[str]) 
     return subset(replace(parsed, obs=pd.concat([parsed.obs, moved], axis=1)), 1, ~is_covariate)
 
 
-def with_named_samples(parsed: Parsed, names: list[str], where: str, notes: list[str]) -> Parsed:
-    """Take back the columns that were set aside as annotation, but that the sheet lists as samples ('Pos', 'Total')."""
-    notes.append(f"The sample sheet lists {listing(names)}: taken as samples after all.")
-    x = np.vstack([blocks.dense(parsed.x), numeric(parsed.var[names], parsed.var.index, where).T])
-    return replace(parsed, x=x, obs=parsed.obs.reindex([*parsed.obs.index, *names]), var=parsed.var.drop(columns=names))
+def check_read(unread: dict[int, Unread]) -> None:
+    """Refuse words among the values."""
+    if unread:
+        raise InputError(min(unread.values(), key=lambda column: min(column.cells)).problem)
 
 
 def without_empty_samples(parsed: Parsed, notes: list[str]) -> Parsed:

@@ -1,5 +1,7 @@
 """Parse a block of clean rows through Arrow. Anything out of the ordinary gives None, and is left to slower code."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
@@ -8,11 +10,20 @@ import pyarrow.csv
 from expr_pca.core.types import Floats
 from expr_pca.io.cells import MISSING
 from expr_pca.io.layout import Layout
+from expr_pca.io.parsed import Unread
 
-#: Some rows of a table: their numbers (rows × columns), and their cells in each text column.
-type Piece = tuple[Floats, list[list[str]]]
 _NEWLINE = ord("\n")
 _MISSING = pa.array(MISSING)
+
+
+class Piece(NamedTuple):
+    """Some rows of a table."""
+
+    values: Floats  # rows × columns of numbers
+    texts: list[list[str]]  # for each column of text
+    unread: tuple[tuple[int, Unread], ...] = ()  # by column of numbers
+    #: The cells beside the table, by the names that a spreadsheet gives them.
+    strays: tuple[str, ...] = ()
 
 
 def parse_plain(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Piece | None:
@@ -53,7 +64,7 @@ def parse_plain(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Pi
     values = fields.reshape(n_lines, width)[
         :, slice(start, stop) if stop - start == len(layout.numbers) else layout.numbers
     ]
-    return values, texts
+    return Piece(values, texts)
 
 
 def _is_whole(cell: str) -> bool:
@@ -82,4 +93,4 @@ def parse_csv(data: bytes, n_lines: int, layout: Layout, delimiter: str) -> Piec
         return None
     (batch,) = table.combine_chunks().to_batches()
     values = batch.select(numbers).to_tensor(null_to_nan=True, row_major=True) if numbers else np.empty((n_lines, 0))
-    return np.asarray(values), [batch[name].to_pylist() for name in texts]
+    return Piece(np.asarray(values), [batch[name].to_pylist() for name in texts])

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -19,7 +19,7 @@ LINE_LIMIT = 2**26
 #: How a row that may be a comment starts.
 COMMENT_MARKS = ("#", "```", "!series_matrix_table_end")
 _TOP_ROWS = 200
-_TOP_CELLS = 2_000
+_TOP_CELLS = 6_000
 
 
 class Row(NamedTuple):
@@ -33,12 +33,20 @@ class Place:
 
     name: str
     unit: str = "line"
+    #: The empty columns of a worksheet to the left of its cells.
+    margin: int = 0
 
     def __str__(self) -> str:
         return self.name
 
     def at(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line:,}"
+
+    def cell(self, line: int, column: int) -> str:
+        """As a spreadsheet names it: J8."""
+        from xlsxwriter.utility import xl_col_to_name
+
+        return f"{xl_col_to_name(self.margin + column)}{line}"
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class Worksheet:
 
     cells: list[list[Any]]
     first_line: int
+    margin: int = 0
 
     def rows(self) -> Iterator[Row]:
         """As text, without the blank ones."""
@@ -84,19 +93,31 @@ def delimiter_of(path: Path) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def split(text: Iterable[str], delimiter: str, place: Place, first_line: int = 1) -> Iterator[Row]:
-    """The rows of some lines of text, without the blank ones."""
-    reader = csv.reader((line.strip(" \n") + "\n" for line in text), delimiter=delimiter, skipinitialspace=True)
-    line = first_line
-    try:
-        for cells in reader:
+def split(
+    text: Iterable[str], delimiter: str, place: Place, first_line: int = 1, *, by_line: bool = False
+) -> Iterator[Row]:
+    """The rows of some lines of text, without the blank ones.
+
+    With `by_line`, a quote never takes in a tab or a line end: GEO and GCT do not escape the quotes in their text.
+    """
+    source, line = (each.strip(" \n") + "\n" for each in text), first_line
+    for start in source:
+        if delimiter == "\t" and (by_line or '"' not in start):
+            cells, n_lines = start[:-1].split("\t"), 1
+            if '"' in start:
+                cells = [cell[1:-1].replace('""', '"') if cell[:1] == cell[1:][-1:] == '"' else cell for cell in cells]
+        else:
+            reader = csv.reader(chain([start], source), delimiter=delimiter, skipinitialspace=True)
+            try:
+                cells, n_lines = next(reader), reader.line_num
+            except csv.Error as error:
+                problem = f"{place.at(line)} cannot be split into fields ({error}). Look for a stray quote."
+                raise InputError(problem) from error
             if any(cell.count(delimiter) > 1 and "\n" in cell.strip("\n") for cell in cells if "\n" in cell):
                 _check_not_rows(cells, delimiter, place.at(line))
-            if any(map(str.strip, cells)):
-                yield Row(line, cells)
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{place.at(line)} cannot be split into fields ({error}). Look for a stray quote.") from error
+        if any(map(str.strip, cells)):
+            yield Row(line, cells)
+        line += n_lines
 
 
 def _check_not_rows(cells: list[str], delimiter: str, where: str) -> None:
@@ -105,10 +126,10 @@ def _check_not_rows(cells: list[str], delimiter: str, where: str) -> None:
         raise InputError(f"{where} opens a quote that runs on over the rows below. Close or remove it.")
 
 
-def text_rows(path: Path, delimiter: str) -> Iterator[Row]:
+def text_rows(path: Path, delimiter: str, *, by_line: bool = False) -> Iterator[Row]:
     place = Place(str(path))
     with open_text(path) as stream:
-        yield from split(lines(stream, place), delimiter, place)
+        yield from split(lines(stream, place), delimiter, place, by_line=by_line)
 
 
 class Block(NamedTuple):
@@ -117,6 +138,8 @@ class Block(NamedTuple):
     first_line: int
     n_lines: int
     data: bytes
+    #: True if the file ends here without a line end, as one that was cut short does.
+    is_open: bool
 
 
 def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator[Block]:
@@ -132,7 +155,7 @@ def blocks(stream: TextIO, place: Place, first_line: int, size: int) -> Iterator
                     break
         data = (text if text[-1] == "\n" else text + "\n").encode()
         n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        yield Block(first_line, n_lines, data)
+        yield Block(first_line, n_lines, data, text[-1] != "\n")
         first_line += n_lines
 
 
@@ -183,26 +206,35 @@ def _is_words(row: Row) -> bool:
     return not any(cell[:1].isdigit() for cell in row.cells)
 
 
-def fitted(row: Row, width: int, place: Place) -> list[str]:
-    """A row's cells, checked against the header's width. Empty cells past the last column do not count."""
-    if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
-        cause = "The file may be cut short" if len(row.cells) < width else "A value may hold an unquoted separator"
-        raise InputError(
-            f"{place.at(row.line)} ({row.cells[0][:40]!r}) has {counted(len(row.cells), 'field')}, where the table "
-            f"has {width:,}. {cause}: mend that row, or export the table again."
-        )
-    return row.cells[:width]
+def fitted(row: Row, width: int, place: Place, *, least: int | None = None, room: int = 0) -> list[str]:
+    """A row's cells, checked against the header's width. Empty cells past the last column do not count.
+
+    It may stop after `least` cells, and may have stray ones as far as `room`, to which a spreadsheet pads every row.
+    """
+    is_long = any(map(str.strip, row.cells[width:])) and len(row.cells) != room
+    if len(row.cells) < (least or width) or is_long:
+        raise InputError(misfit(row, width, place))
+    return row.cells[:width] + [""] * (width - len(row.cells))
 
 
-def full_header(header: list[str], body: list[Row]) -> list[str]:
-    """The header with a name, if only an empty one, for each column that is in use."""
+def misfit(row: Row, width: int, place: Place) -> str:
+    cause = "The file may be cut short" if len(row.cells) < width else "A value may hold an unquoted separator"
+    return (
+        f"{place.at(row.line)} ({row.cells[0][:40]!r}) has {counted(len(row.cells), 'field')}, where the table "
+        f"has {width:,}. {cause}: mend that row, or export the table again."
+    )
+
+
+def full_header(header: list[str], body: list[Row], stray: float = 0) -> list[str]:
+    """The header with a name, if only an empty one, for each column that more than a share of `stray` rows use."""
     named = _extent(header)
     if not body:
         return header[:named]
     longer = sum(len(row.cells) == len(header) + 1 for row in body)
     if 2 * longer > len(body) and any(row.cells[-1] for row in body if len(row.cells) == len(header) + 1):
         return ["", *header]  # R's write.table leaves out the name of the first column
-    return header[: max(named, *(_extent(row.cells) for row in body))]
+    extents = sorted(_extent(row.cells) for row in body)
+    return header[: max(named, extents[int(len(extents) * (1 - stray)) - 1] if stray else extents[-1])]
 
 
 def _extent(cells: list[str]) -> int:

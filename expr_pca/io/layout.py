@@ -1,8 +1,9 @@
 """Tell from its first rows which part of a table is the matrix: the header, the ids and the annotation columns."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from expr_pca.io import grid
 from expr_pca.io.cells import MISSING, Spelling, is_number, spelling
@@ -19,11 +20,14 @@ _ANNOTATION = re.compile(
     r"|(hgnc|mgi|gene)?symbol|(external)?genename|(gene)?(description|title|biotype|type)|(hgnc|tax|ncbi)id|annotation"
     r"|(row)?(total|sum|mean|average|median)|basemean|aveexpr|logcpm|log2?(fc|foldchange)|(adj)?pval(ue)?|padj|fdr"
     r"|gc|.*gccontent|copies|tss|exonic(gene)?(length|sizes?)|lfcse|stat|qval(ue)?"
-    r"|.*detection(pval|pvalue)?\d*|.*(avgnbeads|beadstderr)"
 )
 _MEASURE = re.compile(r"[-+]?\d[\d.,]* ?(%|reads|counts|tpm|cpm|fpkm|rpkm|au)", re.IGNORECASE)
 _BARE_NUMBERS = re.compile(r"(?:-?\d[\d.]*+\n?)*+")
 _SPELLING_CELLS = 2500
+#: A column without a name that fewer rows than this use is a jotting beside the table.
+_STRAY_SHARE = 0.2
+#: What providers put where a value does not apply.
+_DASHES = frozenset(["-", "--", "---", "."])
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Layout:
     spelling: Spelling
     #: Rows of text between the header and the values, such as each sample's group.
     labels: list[Row]
+    #: False where a format fixes the columns. In a table of free form, not every column of numbers is a sample.
+    is_free: bool = False
+    #: The cells in the header's row, with the empty ones at its end.
+    room: int = 0
 
     @property
     def texts(self) -> list[int]:
@@ -70,27 +78,85 @@ def is_text(cells: list[str]) -> bool:
     if _BARE_NUMBERS.fullmatch("\n".join(cells)):
         return False
     known = [cell for cell in cells if cell not in MISSING]
+    known = [cell for cell in known if cell not in _DASHES] or known
     return 2 * sum(not (is_number(cell) or _MEASURE.fullmatch(cell)) for cell in known) > len(known)
 
 
 def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None) -> Layout:
     """The layout of a table with a header, from the tidy `rows` at its top."""
     header, *body = grid.from_header(rows, place)
-    names = grid.full_header(header.cells, body)
+    names = grid.full_header(header.cells, body, _STRAY_SHARE)
     if not body or len(names) < 2:
-        lacking = "rows below its header" if len(names) > 1 else "columns that a tab, comma, semicolon or space divides"
-        raise InputError(f"{place} is not a matrix: it has no {lacking} ({place.unit} {header.line}).")
+        raise InputError(f"{place} is not a matrix: it has no {_lacking(header, body)} ({place.unit} {header.line}).")
     names[0] = names[0].lstrip("# ")
-    table = [grid.fitted(row, len(names), place) for row in body]
-    ids, annotation, numbers = _roles(names, [list(column) for column in zip(*table, strict=True)], place)
-    _check_header(names, numbers, place.at(header.line))
+    names, attributes, body = _below_attributes(names, header.line, body)
+    room = len(header.cells) if len(header.cells) > len(names) else 0
+    table = [grid.fitted(row, len(names), place, least=1, room=room) for row in body]
+    columns = [list(column) for column in zip(*table, strict=True)]
+    ids, annotation, numbers = _roles(names, columns, place)
     n_labels = next((i for i, cells in enumerate(table[:-1]) if not _is_labels(cells, numbers)), len(table) - 1)
-    values = spelling_of([cells[i] for cells in table[n_labels:] for i in numbers], place, delimiter, decimal)
     labels = [Row(row.line, cells) for row, cells in zip(body[:n_labels], table, strict=False)]
-    if labels and ids is not None and len({names[i] for i in numbers}) < len(numbers) and is_id_name(table[0][ids]):
-        # The repeated names are those of groups, and the header is the row below them.
-        names, labels[0] = labels[0].cells, Row(header.line, names)
-    return Layout(names, body[n_labels].line, ids, annotation, numbers, values, labels)
+    if len({names[i] for i in numbers}) < len(numbers):
+        if labels and ids is not None and is_id_name(table[0][ids]) and _names_all(table[0], numbers):
+            # The repeated names are those of groups, and the header is the row below them.
+            names, labels[0] = labels[0].cells, Row(header.line, names)
+        elif labels and (joined := _two_rows(names, table[0], numbers)):
+            return layout_of([Row(header.line, joined), *body[1:]], place, delimiter, decimal)
+        elif (above := rows[: rows.index(header)]) and (joined := _two_rows(above[-1].cells, names, numbers)):
+            return layout_of([Row(header.line, joined), *body], place, delimiter, decimal)
+    _check_header(names, numbers, place.at(header.line))
+    values = spelling_of([cells[i] for cells in table[n_labels:] for i in numbers], place, delimiter, decimal)
+    # A sample may be called Pos or Total, so the values have the last word on a column that is named like annotation.
+    unsettled = [i for i in annotation if not is_id_name(names[i]) and _are_numbers(columns[i][n_labels:])]
+    annotation, numbers = sorted(set(annotation) - set(unsettled)), sorted(numbers + unsettled)
+    return Layout(names, body[n_labels].line, ids, annotation, numbers, values, attributes + labels, True, room)
+
+
+def _lacking(header: Row, body: list[Row]) -> str:
+    if len(header.cells) > 1:
+        return "values below its header" if body else "rows below its header"
+    return "columns that a tab, comma, semicolon or space divides"
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return all(cells) and _BARE_NUMBERS.fullmatch("\n".join(cells)) is not None
+
+
+def _names_all(cells: list[str], columns: list[int]) -> bool:
+    return len({cells[i] for i in columns} - {""}) == len(columns)
+
+
+def _two_rows(upper: list[str], lower: list[str], numbers: list[int]) -> list[str] | None:
+    """One header from two that name the columns only together. A merged cell above holds until the next."""
+    upper = [*upper, *[""] * len(lower)][: len(lower)]
+    start = min(numbers)
+    spread = upper[:start] + list(accumulate(upper[start:], lambda last, cell: cell or last))
+    repeats = Counter(lower[i] for i in numbers)
+    is_shared = [
+        i >= start and (repeats[cell] > 1 or not upper[i] or upper.count(upper[i]) > 1) for i, cell in enumerate(lower)
+    ]
+    names = [
+        f"{above}_{cell}" if above and cell and shared and not is_id_name(cell) else cell or own
+        for above, own, cell, shared in zip(spread, upper, lower, is_shared, strict=True)
+    ]
+    in_use = [i for i in numbers if names[i]]
+    return names if max(repeats.values()) > 1 and len(in_use) > 1 and _names_all(names, in_use) else None
+
+
+def _below_attributes(names: list[str], line: int, body: list[Row]) -> tuple[list[str], list[Row], list[Row]]:
+    """The names, the rows that describe the samples, and the body, where the genes' columns are named further down.
+
+    Instruments export that way: first a block that describes the lanes, with nothing above the genes' annotation.
+    """
+    n_left = next((i for i in range(1, len(names)) if names[i]), 1)
+    at = next((i for i, row in enumerate(body[:-1]) if any(row.cells[1:n_left])), 0)
+    if not at or not any(map(is_annotation_name, body[at].cells[1:n_left])):
+        return names, [], body
+    rows = [Row(line, names), *(row for row in body[:at] if len(row.cells) >= len(names) and any(row.cells[n_left:]))]
+    samples = list(range(n_left, len(names)))
+    header = next((row for row in rows if is_id_name(row.cells[0]) and _names_all(row.cells, samples)), rows[0])
+    attributes = [Row(row.line, row.cells[:1] * n_left + row.cells[n_left:]) for row in rows if row is not header]
+    return (body[at].cells + [""] * n_left)[:n_left] + header.cells[n_left : len(names)], attributes, body[at + 1 :]
 
 
 def spelling_of(cells: list[str], place: Place, delimiter: str, decimal: str | None) -> Spelling:

@@ -29,6 +29,14 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """The cells of a column that are not numbers, by row, and the error that they are if it holds a sample."""
+
+    problem: str
+    cells: dict[int, str]
+
+
+@dataclass(frozen=True)
 class Parsed:
     """A matrix in the orientation usual for its format, before any check."""
 
@@ -44,6 +52,19 @@ class Parsed:
     delimiter: str = ","
     #: An AnnData's `layers`, `obsm`, `varm`, `obsp`, `varp` and `uns`.
     slots: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: Given for a table of free form, where `obs` holds all the columns of numbers, samples or not.
+    header: list[str] | None = None
+    unread: dict[int, Unread] = field(default_factory=dict)
+    #: The measure that the user has chosen, until a table is found to have it.
+    measure: str | None = None
+
+
+def part_and_measure(select: str | None, parts: list[str]) -> tuple[str | None, str | None]:
+    """What `select` names: a worksheet or an object, a measure in it, or both as "part:measure"."""
+    if select is None or select in parts:
+        return select, None
+    part, _, measure = select.rpartition(":")
+    return (part, measure) if part in parts else (None, select)
 
 
 def choose(candidates: list[str], chosen: str | None, *, what: str, where: object, option: str) -> str:

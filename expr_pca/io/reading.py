@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.core.blocks import is_lazy
 from expr_pca.io import checks, inputs, sources
 from expr_pca.io.annotation_files import read_annotation
 from expr_pca.io.cells import as_text, as_texts
@@ -15,10 +16,11 @@ from expr_pca.io.column_types import typed
 from expr_pca.io.ids import match
 from expr_pca.io.orientation import oriented
 from expr_pca.io.parsed import Parsed, Request
-from expr_pca.io.sheet import Key, Sheet, find_key, joined
+from expr_pca.io.sample_columns import sorted_columns
+from expr_pca.io.sheet import Key, Sheet, joined, matching
 from expr_pca.io.sidecar import read_sidecar
 from expr_pca.io.staging import FilePath
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 from expr_pca.study import slots
 from expr_pca.study.columns import Columns, names
 from expr_pca.study.corrected import describe, set_origin
@@ -65,7 +67,8 @@ def read(
     layer
         The layer of an AnnData, or the assay of an R object, that holds the values.
     select
-        The object of an .rda or the worksheet of a workbook that holds the matrix, if several could.
+        The object of an .rda or the worksheet of a workbook that holds the matrix, if several could; the measure to
+        take from a table with several columns for each sample ("FPKM"); or both ("Sheet1:FPKM").
     tx2gene
         A table of transcripts and their genes. With it, transcripts are summed to length-scaled counts of genes.
     strand
@@ -86,20 +89,28 @@ def read(
     _check_choice("lazy", lazy, ("auto", True, False))
     in_use, request = names(columns), Request(layer, select, tx2gene, strand, decimal, lazy)
     where = os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
-    notes = request.notes
+    notes, unwanted = request.notes, _as_list(exclude)
 
     parsed = checks.with_numbers(sources.read_matrix(source, request), where)
     _check_used(parsed, request, where)
     correction = read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = _sample_sheets(samples, request)
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
+    if parsed.header:
+        before = parsed.obs.index
+        parsed = sorted_columns(parsed, _named(parsed, sheet, key, unwanted, where), key is not None, where, notes)
+        if key and not parsed.obs.index.equals(before):
+            sheet, key = matching(sheets, parsed.obs.index.tolist(), sample_id)
+    checks.check_read(parsed.unread)
+    if parsed.measure is not None:
+        raise InputError(f"{where} has nothing named {parsed.measure!r} to choose. Leave out {option('select')}.")
     parsed = checks.without_summary_rows(parsed, notes)
     if parsed.format != "AnnData":
-        parsed, key = _sorted_out(parsed, sheet, key, in_use, where, request)
+        parsed = _sorted_out(parsed, [name for name in in_use if not sheet or name not in sheet.table], request)
     checks.check_sample_ids(parsed.obs.index, where)
     if sheet and not key:
         parsed = replace(parsed, obs=_beside(parsed.obs, _in_order(sheet, parsed.obs.index, notes), notes))
-    excluded = _excluded(parsed.obs.index.tolist(), exclude, key, notes)
+    excluded = _excluded(parsed.obs.index.tolist(), unwanted, key, notes)
     parsed = checks.subset(parsed, 0, ~parsed.obs.index.isin(excluded))
     if 0 in parsed.x.shape:
         raise InputError(f"{where} has no values left: {parsed.x.shape[0]} samples and {parsed.x.shape[1]} genes.")
@@ -113,23 +124,24 @@ def read(
     return _assembled(parsed, request, correction, excluded)
 
 
-def _check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if not any(type(value) is type(choice) and value == choice for choice in choices):
-        raise InputError(f"{option}= / --{option} takes {', '.join(map(repr, choices))}; not {value!r}.")
+        raise InputError(f"{option(name)} takes {', '.join(map(repr, choices))}; not {value!r}.")
 
 
 def _check_used(parsed: Parsed, request: Request, where: str) -> None:
     """An option that the format has no use for would otherwise seem to have been honoured."""
     uses = {
         "layer": (request.layer is not None, ("AnnData", "R data")),
-        "select": (request.select is not None, ("workbook", "R data")),
+        "select": (request.select is not None and not parsed.header, ("a table", "workbook", "R data")),
+        "lazy": (request.lazy is True and not is_lazy(parsed.x), ("an .h5ad or .zarr file",)),
         "tx2gene": (request.tx2gene is not None, ("Salmon", "kallisto", "RSEM isoforms")),
         "strand": (request.strand != "auto", ("STAR",)),
     }
-    for option, (given, formats) in uses.items():
+    for name, (given, formats) in uses.items():
         if given and parsed.format not in formats:
             raise InputError(
-                f"{option}= / --{option} is for {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
+                f"{option(name)} is for {' or '.join(formats)}, and {where} is {parsed.format}. Leave it out."
             )
 
 
@@ -142,19 +154,33 @@ def _sample_sheets(samples: object, request: Request) -> list[list[Sheet]]:
     return sheets
 
 
-def _sorted_out(
-    parsed: Parsed, sheet: Sheet | None, key: Key | None, in_use: list[str], where: str, request: Request
-) -> tuple[Parsed, Key | None]:
+def _as_list(exclude: Any) -> list[str]:
+    is_several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
+    return [] if exclude is None else list(dict.fromkeys(map(as_text, exclude if is_several else [exclude])))
+
+
+def _named(parsed: Parsed, sheet: Sheet | None, key: Key | None, unwanted: list[str], where: str) -> set[str]:
+    """The columns of a table that the user has named as samples."""
+    listed = [text for text in dict.fromkeys(sheet.texts(key.column)) if text] if sheet and key else []
+    if (
+        key
+        and key.match.pairs
+        and (wordy := set(listed).intersection(parsed.var.columns) - {*unwanted, *key.match.pairs})
+    ):
+        raise InputError(
+            f"{where} has mostly words in {listing(sorted(wordy))}, which the sheet lists as a sample. Leave the cells "
+            "empty where values are missing."
+        )
+    ids = list(dict.fromkeys(parsed.obs.index))
+    return {*match(ids, listed, loosely=False).pairs, *match(ids, unwanted, loosely=False).pairs}
+
+
+def _sorted_out(parsed: Parsed, covariates: list[str], request: Request) -> Parsed:
     """A table mixes samples, genes and what describes either: put each in its place, and type the descriptions."""
     notes, marks = request.notes, (parsed.delimiter, request.decimal)
-    parsed = checks.without_covariates(parsed, [name for name in in_use if not sheet or name not in sheet.table], notes)
+    parsed = checks.without_covariates(parsed, covariates, notes)
     parsed = replace(parsed, obs=typed(parsed.obs, notes, *marks, of_samples=True), var=typed(parsed.var, [], *marks))
-    parsed = checks.without_empty_samples(parsed, notes)
-    if sheet and key and (listed := list(parsed.var.columns.intersection(sheet.texts(key.column)))):
-        checks.check_sample_ids(parsed.obs.index, where)
-        parsed = checks.with_named_samples(parsed, listed, where, notes)
-        key = find_key(sheet, parsed.obs.index.tolist(), key.column)
-    return parsed, key
+    return checks.without_empty_samples(parsed, notes)
 
 
 def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:
@@ -164,12 +190,10 @@ def _in_order(sheet: Sheet, ids: pd.Index, notes: list[str]) -> pd.DataFrame:
     return sheet.table.set_axis(ids)
 
 
-def _excluded(ids: list[str], exclude: Any, key: Key | None, notes: list[str]) -> list[str]:
+def _excluded(ids: list[str], wanted: list[str], key: Key | None, notes: list[str]) -> list[str]:
     """The matrix's ids of the samples to leave out."""
-    if exclude is None:
+    if not wanted:
         return []
-    is_several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
-    wanted = list(dict.fromkeys(map(as_text, exclude if is_several else [exclude])))
     spellings = {other: name for name, other in (key.match.pairs if key else {}).items()} | {name: name for name in ids}
     found = match(wanted, list(spellings), loosely=False).pairs
     if unknown := [name for name in wanted if name not in found]:

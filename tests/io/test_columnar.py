@@ -27,7 +27,7 @@ def test_fast_parsers_agree_with_the_slow_one(rows, delimiter):
     except ValueError:
         assert pieces == [None, None]
         return
-    for numbers, texts in pieces:
+    for numbers, texts, *_ in pieces:
         np.testing.assert_array_equal(numbers, expected)
         assert texts == [[f"gé{i}" for i in range(len(rows))], ["x"] * len(rows)]
 
@@ -50,7 +50,7 @@ def test_a_long_sheet_is_read_as_a_short_one_is(tmp_path_factory, rows, delimite
     def outcome(limit):
         with patch.object(values, "LONG_SHEET_BYTES", limit):
             try:
-                return values.read_sheet(path, grid.delimiter_of(path)).to_dict("split")
+                return values.read_sheet(path, grid.delimiter_of(path)).T.reset_index().to_numpy().tolist()
             except InputError as error:
                 return str(error)
 

@@ -237,7 +237,7 @@ def test_gene_annotation(tmp_path):
 def test_sample_named_like_annotation():
     frame = matrix_of(["Neg", "Pos", "s1", "Length"])
     adata = ep.read(frame, pd.DataFrame({"id": ["Pos", "s1", "Neg"], "position": [1, 2, 0]}))
-    assert adata.obs["position"].tolist() == adata.X[:, 0].tolist() == [0, 2, 1]
+    assert adata.obs["position"].tolist() == adata.X[:, 0].tolist() == [0, 1, 2]
     assert list(adata.var) == ["Length"]
 
 

@@ -26,7 +26,7 @@ def is_cls(start: str) -> bool:
 
 def read_gct(path: Path, request: Request) -> Parsed:
     place, delimiter = Place(str(path)), grid.delimiter_of(path)
-    rows = (Row(line, [tidy(cell) for cell in cells]) for line, cells in grid.text_rows(path, delimiter))
+    rows = (Row(line, [tidy(cell) for cell in cells]) for line, cells in grid.text_rows(path, delimiter, by_line=True))
     start = list(islice(rows, 3))
     sizes = " ".join(start[1].cells).split() if len(start) == 3 else []
     if len(sizes) not in (2, 4) or not all(size.isdecimal() and len(size) < 10 for size in sizes):
@@ -45,7 +45,7 @@ def read_gct(path: Path, request: Request) -> Parsed:
         raise InputError(f"{path} ends before its values begin. It may be cut short: copy it again.")
     spelling = spelling_of([cell for row in body for cell in row.cells[first:]], place, delimiter, request.decimal)
     layout = Layout(names, body[0].line, 0, list(range(1, first)), list(range(first, len(names))), spelling, labels)
-    parsed = values.read_text(path, layout, delimiter, "GCT")
+    parsed = values.read_text(path, layout, delimiter, "GCT", request.notes)
     if len(parsed.var) != n_genes:
         raise InputError(
             f"{path} has {counted(len(parsed.var), 'row')} of values, but its second line promises {n_genes:,}. "

@@ -37,7 +37,7 @@ def read_series(path: Path, request: Request) -> Parsed:
         raise InputError(f"{place.at(header.line)} should name the samples of the table, above its values.")
     spelling = spelling_of([cell for row in body for cell in row.cells[1:]], place, delimiter, request.decimal)
     layout = Layout(names, body[0].line, 0, [], list(range(1, len(names))), spelling, [])
-    parsed = values.read_text(path, layout, delimiter, "GEO series matrix")
+    parsed = values.read_text(path, layout, delimiter, "GEO series matrix", request.notes)
     obs = _samples(described, place).reindex(parsed.obs.index) if described else parsed.obs
     return replace(parsed, obs=obs, oriented=True)
 
@@ -51,7 +51,7 @@ def _parts(path: Path) -> tuple[str, list[Row], list[Row]]:
     """The delimiter (a spreadsheet may have changed it), the rows that describe the samples, and the table's top."""
     with open_text(path) as stream:
         delimiter = next((char for char in stream.read(4096) if char in "\t,;"), "\t")
-    rows, described = grid.text_rows(path, delimiter), []
+    rows, described = grid.text_rows(path, delimiter, by_line=True), []
     for line, cells in rows:
         if tidy(cells[0]) == _BEGIN:
             break

@@ -188,7 +188,7 @@ def _sample_names(folder: Path, paths: list[Path]) -> list[str]:
 
 def _stacked(found: list[_File], folder: Path) -> tuple[pd.Index, Floats]:
     """The ids of the rows, and the numbers as columns of the files × samples × rows."""
-    parsed = (values.read_text(file.path, file.layout, file.delimiter, file.tool) for file in found)
+    parsed = (values.read_text(file.path, file.layout, file.delimiter, file.tool, []) for file in found)
     first = next(parsed)
     ids = first.var.index
     files.check_fits(folder, first.x.nbytes * len(found))

@@ -14,7 +14,7 @@ from expr_pca.io.files import check_fits, damaged, open_bytes
 from expr_pca.io.formats.r_objects import RValue
 from expr_pca.io.formats.table import read_frame
 from expr_pca.io.ids import match
-from expr_pca.io.parsed import Parsed, Request, choose
+from expr_pca.io.parsed import Parsed, Request, choose, part_and_measure
 from expr_pca.messages import InputError, listing
 
 MAGIC = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
@@ -66,26 +66,26 @@ def read_r(path: Path, request: Request) -> Parsed:
         numeric = [name for name, frame in tables.items() if _is_numeric(frame) and len(frame) not in sizes]
         if len(numeric) > 1:
             numeric = [a for a in numeric if not any(_describes(tables[a], tables[b]) for b in numeric)] or numeric
-        candidates = [*matrices, *tables] if request.select in tables else [*matrices, *numeric]
+        select, measure = part_and_measure(request.select, list(objects))
+        candidates = [*matrices, *tables] if select in tables else [*matrices, *numeric]
         if not candidates:
             held = listing(f"{name} ({(value.classes or [value.type.lower()])[0]})" for name, value in objects.items())
             raise InputError(
                 f"{path} holds no matrix, numeric data frame, ExpressionSet, DGEList or SummarizedExperiment, "
                 f"only {held or 'an empty list'}."
             )
-        name = choose(candidates, request.select, what="matrix", where=path, option="select")
+        name = choose(
+            candidates, select or (measure if len(candidates) > 1 else None), what="matrix", where=path, option="select"
+        )
         if len(objects) > 1:
             request.notes.append(f"The matrix is the object {name!r} of {path.name}.")
         value, where = objects.pop(name), f"{path} ({name})"
         if assays := _assays(value):
-            return _experiment(value, assays, where, request)
+            return replace(_experiment(value, assays, where, request), measure=measure)
         if request.layer is not None:
             raise InputError(f"{where} is one matrix, with no assays to choose from. Leave out layer= / --layer.")
-        if name in tables:
-            parsed = replace(read_frame(tables.pop(name), request, where), format=_FORMAT)
-        else:
-            parsed = _matrix(value)
-        return _with_companions(parsed, objects, tables, request)
+        parsed = _frame(tables.pop(name), where) if name in tables else _matrix(value)
+        return _with_companions(replace(parsed, measure=measure), objects, tables, request)
 
 
 def _is_numeric(frame: pd.DataFrame) -> bool:
@@ -97,9 +97,13 @@ def _describes(sheet: pd.DataFrame, matrix: pd.DataFrame) -> bool:
     return sheet is not matrix and _by_ids(sheet, matrix.select_dtypes("number").columns) is not None
 
 
+def _frame(frame: pd.DataFrame, where: str) -> Parsed:
+    return replace(read_frame(frame, None, where), format=_FORMAT)
+
+
 def _matrix(value: RValue) -> Parsed:
     if value.is_frame:  # nf-core's assays
-        return replace(read_frame(value.frame(), Request()), format=_FORMAT)
+        return _frame(value.frame(), "The assay")
     x, *names = value.matrix()
     obs, var = (
         pd.DataFrame(index=text_index(ids or [str(i + 1) for i in range(size)]))

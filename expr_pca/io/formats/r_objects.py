@@ -96,7 +96,7 @@ class RValue:
         frame = frame.set_axis([name for name, _ in columns], axis=1)
         rows = self.attributes.get("row.names") or self.attributes.get("rownames")
         if rows is None or (rows.type != "STR" and np.isnan(rows.numbers()[:1]).all()):  # NA, n stands for 1 to n
-            return frame
+            return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
         index = pd.Index(rows.column())
         return frame.set_axis(index) if columns else pd.DataFrame(index=index)
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from expr_pca.io import grid, values
-from expr_pca.io.cells import MISSING, NotANumberError, Spelling, as_text, as_texts, is_number, text_index, tidied
+from expr_pca.io.cells import MISSING, Spelling, as_text, as_texts, is_number, text_index, tidied
 from expr_pca.io.formats import workbook
 from expr_pca.io.grid import Place, Worksheet
 from expr_pca.io.layout import Layout, is_annotation_name, is_id_name, is_text, layout_of
-from expr_pca.io.parsed import Parsed, Request, choose
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.io.parsed import Parsed, Request, Unread, choose, part_and_measure
+from expr_pca.messages import InputError, listing
 
 _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 
@@ -21,24 +21,24 @@ _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 def read_delimited(path: Path, request: Request) -> Parsed:
     place, delimiter = Place(str(path)), grid.delimiter_of(path)
     layout = layout_of(grid.top(grid.text_rows(path, delimiter)), place, delimiter, request.decimal)
-    parsed = values.read_text(path, layout, delimiter, "delimited text")
-    return _described(replace(parsed, delimiter=delimiter), layout, request)
+    parsed = values.read_text(path, layout, delimiter, "delimited text", request.notes)
+    return _described(replace(parsed, delimiter=delimiter, measure=request.select), layout, request)
 
 
 def read_workbook(path: Path, request: Request) -> Parsed:
     """The worksheet that holds a matrix. Notes and a sample sheet may stand beside it."""
     sheets = workbook.sheets(path)
-    likely = (
-        [name for name in sheets if _is_mostly_numbers(sheets[name])]
-        if request.select is None and len(sheets) > 1
-        else []
-    )
-    name = choose(likely or list(sheets), request.select, what="worksheet with data", where=path, option="select")
+    name, measure = part_and_measure(request.select, list(sheets))
+    likely = [name for name in sheets if _is_mostly_numbers(sheets[name])] if name is None and len(sheets) > 1 else []
+    if len(likely or sheets) > 1:
+        name = name or measure
+    name = choose(likely or list(sheets), name, what="worksheet with data", where=path, option="select")
     if len(sheets) > 1:
         request.notes.append(f"The matrix is the worksheet {name!r} of {path.name}.")
-    sheet, place = sheets[name], workbook.place_of(path, name)
+    sheet, place = sheets[name], workbook.place_of(path, name, sheets[name].margin)
     layout = layout_of(grid.top(sheet.rows()), place, "\t", request.decimal)
-    return _described(values.read_worksheet(sheet, layout, place), layout, request)
+    parsed = values.read_worksheet(sheet, layout, place, request.notes)
+    return _described(replace(parsed, measure=measure), layout, request)
 
 
 def _is_mostly_numbers(sheet: Worksheet) -> bool:
@@ -60,7 +60,6 @@ def _described(parsed: Parsed, layout: Layout, request: Request) -> Parsed:
         request.notes.append("The table has no column of ids, so its rows are numbered.")
     elif layout.ids > 0:
         request.notes.append(f"The ids of the rows are taken from column {layout.names[layout.ids]!r}.")
-    _note_annotation(parsed, request)
     if layout.labels:
         request.notes.append(f"Rows of text below the header are taken as labels: {listing(parsed.obs.columns)}.")
     if layout.spelling.grouped and request.decimal is None and layout.spelling.decimal == ",":
@@ -68,12 +67,7 @@ def _described(parsed: Parsed, layout: Layout, request: Request) -> Parsed:
     return parsed
 
 
-def _note_annotation(parsed: Parsed, request: Request) -> None:
-    if n := parsed.var.shape[1]:
-        request.notes.append(f"{counted(n, 'column')} taken as annotation, not values: {listing(parsed.var.columns)}.")
-
-
-def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame") -> Parsed:
+def read_frame(frame: pd.DataFrame, measure: str | None, name: str = "The DataFrame") -> Parsed:
     """The index holds the ids, unless it merely counts the rows and a column holds them."""
     if frame.empty:
         raise InputError(f"{name} is empty ({frame.shape[0]} rows, {frame.shape[1]} columns).")
@@ -82,12 +76,12 @@ def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame
     texts = [
         i
         for i, dtype in enumerate(frame.dtypes)
-        if is_annotation_name(names[i])
+        if is_id_name(names[i])
         or names[i] == "Unnamed: 0"
         or (dtype.kind not in "fiu" and is_text(as_texts(frame.iloc[:200, i])))
     ]
     numbers = sorted(set(range(len(names))) - set(texts))
-    if not numbers:
+    if all(is_annotation_name(names[i]) for i in numbers):
         raise InputError(f"{name} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers.")
     if _counts_rows(frame.index):
         keys = [i for i in texts if is_id_name(names[i]) or frame.dtypes.iloc[i].kind not in "fiu" or i == 0]
@@ -96,9 +90,8 @@ def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame
             texts.remove(ids)
     var = pd.concat([var, frame.iloc[:, texts].set_axis(var.index)], axis=1) if texts else var
     body = frame if len(numbers) == len(names) else frame.iloc[:, numbers]
-    parsed = Parsed("DataFrame", numeric(body, var.index, name).T, obs.iloc[numbers], var)
-    _note_annotation(parsed, request)
-    return parsed
+    x, unread = numeric(body, var.index, name)
+    return Parsed("DataFrame", x.T, obs.iloc[numbers], var, header=names, unread=unread, measure=measure)
 
 
 def _counts_rows(index: pd.Index) -> bool:
@@ -106,18 +99,20 @@ def _counts_rows(index: pd.Index) -> bool:
     return index.name is None and index.dtype.kind in "iu" and index.max() < 10 * len(index)
 
 
-def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> np.ndarray:
-    """A frame's values, without a copy if they are plain numbers of one type."""
+def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> tuple[np.ndarray, dict[int, Unread]]:
+    """A frame's values, without a copy if they are plain numbers of one type; and the cells that are no numbers."""
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes):
-        return frame.to_numpy()
-    x = np.empty(frame.shape, order="F")
+        return frame.to_numpy(), {}
+    x, unread = np.empty(frame.shape, order="F"), {}
     for j, (name, column) in enumerate(frame.infer_objects().items()):
-        try:
-            is_real = column.dtype.kind in "fiu"
-            x[:, j] = column.to_numpy(np.float64, na_value=np.nan) if is_real else Spelling().numbers(as_texts(column))
-        except NotANumberError as error:
-            raise InputError(f"{place}, row {rows[error.position]!r}, column {name!r}: {error}") from None
-    return x
+        if column.dtype.kind in "fiu":
+            x[:, j] = column.to_numpy(np.float64, na_value=np.nan)
+            continue
+        x[:, j], errors = Spelling().numbers_and_words(texts := as_texts(column))
+        if errors:
+            problem = f"{place}, row {rows[errors[0].position]!r}, column {name!r}: {errors[0]}"
+            unread[j] = Unread(problem, {error.position: texts[error.position] for error in errors})
+    return x, unread
 
 
 def _from_index(index: pd.Index) -> pd.DataFrame:

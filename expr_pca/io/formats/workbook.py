@@ -50,11 +50,11 @@ def _cells(sheet: Any, has_merges: bool) -> Worksheet:
         if first >= top and column >= left:  # a label merged down a column holds for each of its rows
             for above, row in pairwise(cells[first - top : last - top + 1]):
                 row[column - left : column - left + 1] = above[column - left : column - left + 1]
-    return Worksheet(cells, top + 1)
+    return Worksheet(cells, top + 1, left)
 
 
-def place_of(path: Path, sheet: str) -> Place:
-    return Place(f"{path} (sheet {sheet!r})", "row")
+def place_of(path: Path, sheet: str, margin: int = 0) -> Place:
+    return Place(f"{path} (sheet {sheet!r})", "row", margin)
 
 
 def _check_size(path: Path) -> None:
