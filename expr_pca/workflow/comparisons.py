@@ -12,7 +12,7 @@ from expr_pca.formula.parsing import quote
 from expr_pca.messages import InputError
 from expr_pca.models.fit import Fit
 from expr_pca.models.top_genes import Comparison, TopGenes, gene_step
-from expr_pca.study.design import build_design
+from expr_pca.study.design import FormulaValues
 from expr_pca.study.slots import say
 from expr_pca.study.unpacked import Study
 from expr_pca.workflow.asked import of_contrast
@@ -36,7 +36,7 @@ def compare(
     if options.interaction:
         formula += " + " + ":".join(map(quote, roles.phenotype))
     announce(study, "Gene models")
-    design = build_design(study.adata, formula)
+    design = FormulaValues(study.adata, formula).design
     wanted = _comparisons(study, design, options)
     for comparison in wanted:
         hypothesis(design, comparison.coef, comparison.contrast)
