@@ -1,5 +1,6 @@
 """The values and weights that a per-gene model is fitted to, checked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from expr_pca.core.linear.basis import Basis
 from expr_pca.core.linear.voom import NoTrendError, voom_log_cpm
 from expr_pca.core.linear.weighting import Weighted, estimate_weighting
 from expr_pca.core.linear.zeros import exact_zeros
+from expr_pca.core.mixed.terms import RandomTerm
 from expr_pca.core.types import Floats, Matrix
 from expr_pca.formula.design import Design
 from expr_pca.messages import InputError, counted, listing, option
@@ -69,6 +71,7 @@ def weighted(
     layer: str | None,
     quality: bool,
     subjects: Groups | None = None,
+    random: Sequence[RandomTerm] = (),
 ) -> Weighted:
     """The data with all that is to be estimated before the fit: see `estimate_weighting`."""
     if sizes is not None and not _is_plain_voom(weights):
@@ -76,7 +79,7 @@ def weighted(
     try:
         if _is_by_study(adata, weights, layer):
             data = replace(data, weights=study_weights(adata, data.y, design.matrix), by_study=True)
-        return estimate_weighting(data, design.matrix, sizes=sizes, quality=quality, subjects=subjects)
+        return estimate_weighting(data, design.matrix, sizes=sizes, quality=quality, subjects=subjects, random=random)
     except NoTrendError as error:
         raise InputError("voom needs at least 2 genes whose counts vary. Fit without it: weights=None.") from error
 

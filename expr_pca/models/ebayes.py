@@ -30,7 +30,7 @@ def ebayes(fit: Fit, *, trend: bool = False, robust: bool = False) -> Fit:
     linear, trend, robust = fit.linear, flag("trend", trend), flag("robust", robust)
     tests: Moderated
     if fit.mixed:
-        # voom's weights level the total variance, and each of its parts still follows expression.
+        # voom's weights level the variance within subjects; that between them still follows expression.
         tests = ModeratedMixed(fit.mixed, linear.mean if trend or fit.voom else None, robust)
     else:
         moderation = moderate(linear.variance, linear.df, trend=linear.mean if trend else None, robust=robust)

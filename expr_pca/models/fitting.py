@@ -88,11 +88,12 @@ def lm_fit(
     if quality:
         check_for_quality(data, design, formula)
     random = random_effects(values, block if correlation is None else None)
-    subjects = None
+    terms, subjects = tuple(effect.term for effect in random), None
     if correlation is not None:
         data, subjects = _with_correlation(adata, data, values, block, correlation)
-    data = weighted(adata, data, design, sizes, weights=weights, layer=layer, quality=quality, subjects=subjects)
-    terms = tuple(effect.term for effect in random)
+    data = weighted(
+        adata, data, design, sizes, weights=weights, layer=layer, quality=quality, subjects=subjects, random=terms
+    )
     mixed = data.fit_mixed(design.matrix, terms) if terms else None
     linear = mixed.linear if mixed else data.fit(design.matrix)
     if not linear.df.any():

@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from expr_pca.core import blocks
+from expr_pca.core.groups import Groups
 from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.linear.lowess import Curve, adaptive_span, lowess
 from expr_pca.core.linear.zeros import ExactZeros
 from expr_pca.core.normalize import quantile_normalize
-from expr_pca.core.types import Floats, Matrix
+from expr_pca.core.types import Floats, Ints, Matrix
+
+#: No reads count as half a read, whose log is −1.
+_NO_READS = -1 + 1e-9
 
 
 class NoTrendError(ValueError):
@@ -49,25 +53,69 @@ def voom_log_cpm(counts: Matrix, sizes: Floats, *, quantile: bool = False) -> Ma
     return _OnDemand(counts.shape, partial(_of_cells, kernel, blocks.sliceable(counts)))
 
 
-def voom_weights(y: Matrix, fit: LinearFit, sizes: Floats, zeros: ExactZeros | None = None) -> tuple[Matrix, VoomTrend]:
+def voom_weights(
+    y: Matrix, fit: LinearFit, sizes: Floats, zeros: ExactZeros | None = None, subjects: Groups | None = None
+) -> tuple[Matrix, VoomTrend]:
     """The inverse of the variance that the trend predicts at each fitted count, from a first fit to log-CPM `y`.
 
-    With exact `zeros`, which `fit` has discounted, each gene counts in the trend by the df that it has left.
+    With exact `zeros`, which `fit` has discounted, each gene counts in the trend by the df that it has left. With
+    random `subjects`, the trend is of the variance within them, and a fitted count includes its subject's effect.
     """
     offset = _log_millions(sizes)
-    log_count, root_sd = fit.mean + offset.mean(), fit.variance**0.25
+    log_count, variance, df, effects = fit.mean + offset.mean(), fit.variance, fit.df if zeros else None, None
     if zeros:
         log_count[zeros.genes] = blocks.per_gene(_known_mean, zeros.blanked(y), whole=True) + offset.mean()
-    seen = (log_count > -1 + 1e-9) & (root_sd > 0)  # a gene with no reads has half a read in every sample
+    if subjects:
+        by_subject, variance, df = blocks.per_gene(partial(_within, subjects, fit, offset), y, whole=True)
+        effects = by_subject, subjects.codes
+    root_sd = variance**0.25
+    seen = (log_count > _NO_READS) & (root_sd > 0)
     if np.count_nonzero(seen) < 2:
         raise NoTrendError
-    curve = lowess(log_count[seen], root_sd[seen], adaptive_span(len(seen)), weights=fit.df[seen] if zeros else None)
+    curve = lowess(log_count[seen], root_sd[seen], adaptive_span(len(seen)), weights=None if df is None else df[seen])
     curve = Curve(curve.x, np.maximum(curve.y, root_sd[seen].min() / 2))  # a local line may overshoot past 0
-    cells = partial(_weights, fit.effects, fit.basis.q, offset, curve)
+    cells = _Weights(fit.effects, fit.basis.q, effects, offset, curve)
     trend = VoomTrend(log_count[seen], root_sd[seen], curve)
     if blocks.is_lazy(y):
         return blocks.transform(lambda tile: cells(tile.rows, tile.cols), y), trend
     return _OnDemand(y.shape, cells), trend
+
+
+def _within(subjects: Groups, fit: LinearFit, offset: Floats, tile: blocks.Tile) -> tuple[Floats, Floats, Floats]:
+    """Genes × subjects predicted effects; and the variance within the subjects that have reads, with its df.
+
+    These come from moments of the residuals, which is close enough for weights.
+    """
+    residuals, sizes = fit.residuals(tile), np.bincount(subjects.codes)[:, None]
+    means = subjects.means(residuals)
+    has_reads = subjects.sums((tile.values + offset[:, None] > _NO_READS).astype(np.float64)) > 0
+    squares = subjects.sums((residuals - means[subjects.codes]) ** 2)
+    df = np.sum(has_reads * (sizes - 1.0), axis=0)
+    within = np.sum(has_reads * squares, axis=0) / np.maximum(df, 1)
+    between = np.maximum(np.nan_to_num(fit.variance[tile.cols]) - within, 0)
+    return (means * between / np.maximum(between + within / sizes, 1e-300)).T, within, df
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Weights:
+    effects: Floats
+    q: Floats
+    #: Genes × subjects effects, and each sample's subject.
+    subjects: tuple[Floats, Ints] | None
+    offset: Floats
+    curve: Curve
+
+    def __call__(self, rows: slice, cols: slice) -> Floats:
+        # Gene by gene, successive values lie close together, which makes the interpolation's search short.
+        fitted = self.effects[cols] @ self.q[rows].T
+        fitted += self.offset[rows]
+        if self.subjects:
+            by_subject, codes = self.subjects
+            fitted += by_subject[cols][:, codes[rows]]
+        out = self.curve.at(fitted)
+        out *= out
+        out *= out
+        return np.reciprocal(out, out=out).T
 
 
 def _log_cpm(offset: Floats, tile: blocks.Tile) -> Floats:
@@ -79,16 +127,6 @@ def _log_cpm(offset: Floats, tile: blocks.Tile) -> Floats:
 
 def _of_cells(kernel: blocks.Kernel, x: Matrix, rows: slice, cols: slice) -> Floats:
     return kernel(blocks.Tile(blocks.dense(x[rows, cols]), rows, cols))
-
-
-def _weights(effects: Floats, q: Floats, offset: Floats, curve: Curve, rows: slice, cols: slice) -> Floats:
-    # Gene by gene, successive values lie close together, which makes the interpolation's search short.
-    fitted = effects[cols] @ q[rows].T
-    fitted += offset[rows]
-    out = curve.at(fitted)
-    out *= out
-    out *= out
-    return np.reciprocal(out, out=out).T
 
 
 def _known_mean(tile: blocks.Tile) -> Floats:

@@ -56,17 +56,24 @@ class Weighted:
 
 
 def estimate_weighting(
-    data: Weighted, design: Floats, *, sizes: Floats | None, quality: bool, subjects: Groups | None
+    data: Weighted,
+    design: Floats,
+    *,
+    sizes: Floats | None,
+    quality: bool,
+    subjects: Groups | None,
+    random: Sequence[RandomTerm] = (),
 ) -> Weighted:
     """Add voom's weights (given library `sizes`), quality weights, and the correlation within `subjects`.
 
     With voom and either of the others there are two rounds, as limma's authors advise. If the correlation cannot be
-    estimated there is no blocking.
+    estimated there is no blocking. Of the `random` terms that are to be fitted, voom allows for that of most groups.
     """
+    finest = max((term.groups for term in random), key=lambda groups: groups.size, default=None)
     for _ in range(2 if sizes is not None and (quality or subjects) else 1):
         if sizes is not None:
             data = replace(data, weights=None)
-            weights, trend = voom_weights(data.y, data.fit(design), sizes, data.zeros)
+            weights, trend = voom_weights(data.y, data.fit(design), sizes, data.zeros, finest)
             data = replace(data, weights=weights, voom=trend)
         if quality:
             data = replace(data, sample_weights=quality_weights(data.informative(), design, data.weights))

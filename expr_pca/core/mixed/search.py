@@ -19,9 +19,13 @@ _ROUNDING = 1e-9
 _MAX_ROOT = 1e5
 #: The least curvature that a step is taken with, as a share of the largest.
 _FLAT = 1e-8
-#: The ratios, of no variance and of much, from which a term's other peak is looked for; and how far above the best
-#: deviance such a start may lie. With real genes in unbalanced designs, no better peak was found from further up.
-_OTHER_STARTS, _PROMISING = (1e-3, 3.0), 2.0
+#: A term's ratios count as small if they add up to less than this. Its other peak is then sought from a large one.
+_SMALL, _LARGE = 0.1, 4.0
+#: A search that comes this near a known peak, in the ratios over 1 + their size, would only find it again.
+_SAME_PEAK = 0.1
+#: Under this many residual df, up to one real gene in a hundred has a better peak that the slopes do not hint at, so
+#: every other start is followed up.
+_FEW_DF = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +40,34 @@ def maximise(likelihood: Likelihood, parameters: Parameters, genes: Ints) -> Opt
     roots = np.tile(parameters.identity, (len(genes), 1))
     for _ in range(_SCORING_STEPS):
         roots = _scored(likelihood.at(roots, genes), parameters, roots)
-    return _newton(likelihood, parameters, genes, roots, likelihood.at(roots, genes))
+    best = _newton(likelihood, parameters, genes, roots, likelihood.at(roots, genes))
+    for term in np.unique(parameters.owners):
+        for start in _other_starts(best.roots, parameters, parameters.owners == term):
+            _search_again(likelihood, parameters, genes, best, start)
+    return best
+
+
+def _other_starts(roots: Floats, parameters: Parameters, term: Mask) -> list[Floats]:
+    """One term's variances made small if they are large, and the reverse; and with strong correlations of each sign."""
+    variances, covariances = term & (parameters.identity > 0), term & (parameters.identity == 0)
+    is_small = np.sum(roots[:, term] ** 2, axis=1, keepdims=True) < _SMALL
+    others = roots * ~term
+    starts = [others + np.sqrt(np.where(is_small, _LARGE, _LEAST_START)) * variances]
+    if covariances.any():
+        starts += [others + variances + sign * 0.9 * covariances for sign in (-1, 1)]
+    return starts
+
+
+def _search_again(likelihood: Likelihood, parameters: Parameters, genes: Ints, best: Optimum, roots: Floats) -> None:
+    """Keep in `best` any better peak that is reached from these roots."""
+    point, known = likelihood.at(roots, genes), parameters.ratios(best.roots)
+    leads_away = np.vecdot(point.gradient, known - parameters.ratios(roots)) > 0
+    tried = np.flatnonzero(leads_away | (point.df < _FEW_DF) | ~best.converged)
+    other = _newton(likelihood, parameters, genes[tried], roots[tried], point.take(tried), known[tried])
+    is_lower = other.point.deviance < best.point.deviance[tried] - _ROUNDING
+    better = np.flatnonzero(other.converged & is_lower)
+    best.roots[tried[better]], best.converged[tried[better]] = other.roots[better], True
+    best.point.put(tried[better], other.point.take(better))
 
 
 def _scored(point: Point, parameters: Parameters, roots: Floats) -> Floats:
@@ -47,7 +78,15 @@ def _scored(point: Point, parameters: Parameters, roots: Floats) -> Floats:
     return parameters.roots(np.nan_to_num(ratios, nan=1.0), _LEAST_START)
 
 
-def _newton(likelihood: Likelihood, parameters: Parameters, genes: Ints, roots: Floats, point: Point) -> Optimum:
+def _newton(
+    likelihood: Likelihood,
+    parameters: Parameters,
+    genes: Ints,
+    roots: Floats,
+    point: Point,
+    known: Floats | None = None,
+) -> Optimum:
+    """A gene that nears its `known` ratios is given up, and has not converged."""
     converged = np.zeros(len(genes), dtype=bool)
     reach = np.ones(len(genes))  # the share of its step that a gene takes, cut after each one that fails
     active = np.flatnonzero(np.isfinite(point.deviance))
@@ -56,10 +95,13 @@ def _newton(likelihood: Likelihood, parameters: Parameters, genes: Ints, roots: 
         step, gain = _newton_step(here, parameters, roots[active])
         converged[active] = gain < _CONVERGED
         going = (gain >= _CONVERGED) & (np.abs(roots[active]).max(axis=1) < _MAX_ROOT)
-        active = active[going]
+        trial = roots[active] + step * reach[active, None]
+        if known is not None:
+            distance = np.abs(parameters.ratios(trial) - known[active]) / (1 + np.abs(known[active]))
+            going &= distance.max(axis=1) > _SAME_PEAK
+        active, trial = active[going], trial[going]
         if not len(active):
             break
-        trial = roots[active] + step[going] * reach[active, None]
         there = likelihood.at(trial, genes[active])
         better = there.deviance <= here.deviance[going] + _ROUNDING
         reach[active] = np.where(better, np.minimum(4 * reach[active], 1), reach[active] / 4)
