@@ -104,6 +104,13 @@ def age(rng, batch):
     return study(rng, obs, x + np.outer(obs["age"] - 56, rng.normal(0, 0.04, 400)), batch=batch), {"covariates": "age"}
 
 
+def curved_age(rng, batch):
+    obs = cells([12, 6], [6, 12])
+    obs["age"] = rng.normal(50, 8, 36) + 12 * (obs["batch"] == "b1")
+    x = noise(rng, 36) + np.outer(np.tanh((obs["age"] - 56) / 6), rng.normal(0, 0.5, 400))
+    return study(rng, obs, x, batch=batch), {"covariates": "age"}
+
+
 def innocent(rng, batch):
     obs = cells([8, 8], [8, 8]).rename(columns={"batch": "real"})
     obs["batch"] = np.where((obs["real"] == "b0") ^ (rng.permutation(32) < 7), "x", "y")
@@ -130,6 +137,7 @@ SCENARIOS = {
     "subjects of 1 sample in one batch and 4 in the other": uneven_subjects,
     "subjects that cross batches": crossover,
     "a numeric covariate that differs by batch": age,
+    "the same with a strong, curved effect": curved_age,
     "6 samples in 3 groups of unequal variance": plain([1, 1], [1, 1], [1, 1], spread=3),
     "8 samples, 3:1 / 1:3, each with its own noise": plain([3, 1], [1, 3], quality=0.3),
     "real arrays, 8 samples, 3:1 / 1:3": plain([3, 1], [1, 3], real=True),

@@ -19,6 +19,10 @@ _ARRAY_CEILING = 17.0
 PANEL_GENES = 200
 #: A log likelihood ratio that settles a matter: 20 to 1.
 _DECISIVE = 3.0
+#: The largest qPCR card.
+_MOST_ASSAYS = 1000
+#: log2(x + 1) is under this for x up to 15, which some gene has if others have 0.
+_GAP_ABOVE_ZERO = 4.0
 #: With fewer genes than this, a table's values have no telling distribution.
 _FEW_GENES = 10
 #: TPM and CPM sum to a million, and FPKM to about as much or less.
@@ -81,6 +85,29 @@ def recognise(x: Matrix) -> Kind | None:
     if x.shape[1] < PANEL_GENES:  # depth, or genes that move together
         return None
     return "abundance" if linear_kind(table) == "abundance" else "uneven"
+
+
+def look_like_cycles(table: Floats) -> bool:
+    """Whether values in the range of logs are qPCR's Ct: a panel at 20 to 38, whose high values are the noisy ones.
+
+    Logged protein intensities lie there too, but their low values are the noisy ones.
+    """
+    values = _finite(table)
+    if table.shape[1] > _MOST_ASSAYS or values.size == 0 or values.min() < 5 or not 20 < np.median(values) < 38:
+        return False
+    table = table[:, np.isfinite(table).sum(axis=0) > 1]
+    if table.shape[1] < _FEW_GENES:
+        return False
+    mean, sd = np.nanmean(table, axis=0), np.nanstd(table, axis=0)
+    late = mean > np.median(mean)
+    return bool(late.any() and np.median(sd[late]) > 1.25 * np.median(sd[~late]))
+
+
+def have_zeros_for_gaps(table: Floats) -> bool:
+    """Whether log values hold zeros far below all others, where log(x + 1) would lead down to them."""
+    values = _finite(table)
+    others = values[values != 0]
+    return bool(100 <= others.size < values.size and others.min() > _GAP_ABOVE_ZERO)
 
 
 def linear_kind(table: Floats) -> Literal["abundance", "intensity"]:

@@ -5,8 +5,16 @@ from anndata import AnnData
 
 from expr_pca.core.normalize.mixed import Shapes, logged_among_unlogged, on_smaller_log_scale
 from expr_pca.core.normalize.origins import logged_counts
-from expr_pca.core.types import Mask, Matrix
-from expr_pca.core.values import Kind, excerpt, linear_kind, plainly_unlogged, recognise
+from expr_pca.core.types import Floats, Mask, Matrix
+from expr_pca.core.values import (
+    Kind,
+    excerpt,
+    have_zeros_for_gaps,
+    linear_kind,
+    look_like_cycles,
+    plainly_unlogged,
+    recognise,
+)
 from expr_pca.messages import InputError, counted, for_reader, listing, option
 from expr_pca.study import slots
 from expr_pca.study.corrected import origin
@@ -49,6 +57,8 @@ def _recognised(adata: AnnData, x: Matrix, layer: str | None) -> Kind:
         return "counts"
     if kind == "counts" and adata.var_names[:200].astype(str).str.fullmatch(_PROBE).mean() > 0.5:
         return "intensity"
+    if kind == "log":
+        _check_log_values(excerpt(x, n_genes=None if x.shape[1] < 4000 else 2000))
     if kind is None:
         low, middle, high = np.nanquantile(excerpt(x), [0, 0.5, 1])
         raise InputError(
@@ -56,6 +66,20 @@ def _recognised(adata: AnnData, x: Matrix, layer: str | None) -> Kind:
             f"log scale, and the results depend on it. Say which with {choices()}."
         )
     return kind
+
+
+def _check_log_values(table: Floats) -> None:
+    as_they_are = f"To use them as they are, give {option('values', 'log')}."
+    if look_like_cycles(table):
+        raise InputError(
+            "The values look like qPCR Ct values. A higher Ct is less RNA, so every fold change would have the wrong "
+            f"sign. Give −ΔCt: the reference genes' mean Ct less each gene's. {as_they_are}"
+        )
+    if have_zeros_for_gaps(table):
+        raise InputError(
+            f"The values are on a log scale, from {table[table > 0].min():.3g} up, but some are 0. If that marks a "
+            f"missing value it would pass for a huge change: leave those cells empty. {as_they_are}"
+        )
 
 
 def _two_scales(adata: AnnData, first: Mask, first_scale: str, other_scale: str, shapes: Shapes) -> InputError:

@@ -34,7 +34,9 @@ class Logged:
     x: Matrix
     note: str
     record: dict[str, Any] = field(default_factory=dict)
+    #: Which genes the filter keeps, and the unlogged values of all that it judged.
     keep: Mask | None = None
+    unfiltered: Matrix = None
     counts: Matrix = None
     library: pd.DataFrame | None = None
 
@@ -71,7 +73,7 @@ def from_counts(adata: AnnData, x: Matrix, group_size: float, missing_as_zero: b
     )
     record = {"values": "counts", "genes_before": len(keep), "group_size": group_size, "tmm": rescale is not False}
     library = pd.DataFrame({"size": sizes, "norm_factor": factors}, index=adata.obs_names)
-    return Logged(log_cpm(counts, sizes * factors), note, record, keep, counts, library)
+    return Logged(log_cpm(counts, sizes * factors), note, record, keep, x, counts, library)
 
 
 def _check_reads(adata: AnnData, sizes: np.ndarray, problem: str) -> None:
@@ -106,7 +108,7 @@ def from_abundances(adata: AnnData, x: Matrix, group_size: float, rescale: bool 
         note += f" {_panel_note()}"
     record = {"values": "linear", "kind": "abundance", "genes_before": len(keep), "group_size": group_size}
     logged = transform(lambda tile: np.log2(np.maximum(tile.values, 0) / factors[tile.rows, None] + 1), kept)
-    return Logged(logged, note, {**record, "tmm": scaled}, keep)
+    return Logged(logged, note, {**record, "tmm": scaled}, keep, x)
 
 
 def from_intensities(adata: AnnData, x: Matrix, rescale: bool | None) -> Logged:

@@ -17,6 +17,7 @@ from expr_pca.pp._log_scale import Logged, at_one_level, from_abundances, from_c
 from expr_pca.study import columns, filtering, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import origin, set_origin
+from expr_pca.study.filtered_out import keep_tally
 from expr_pca.study.matrix import check_orientation, matrix
 from expr_pca.study.units import Unit
 
@@ -66,7 +67,8 @@ def normalize(
 
     Notes
     -----
-    Replaces `X` and drops the filtered genes. For counts, also writes `layers["counts"]` and `obsm["library"]`
+    Replaces `X` and drops the filtered genes, of which `obsm["filtered_out"]` keeps a tally. For counts,
+    also writes `layers["counts"]` and `obsm["library"]`
     (`size`, `norm_factor`); other counts that this displaces move to `layers["raw_counts"]`.
     """
     x = matrix(adata, layer)
@@ -154,6 +156,7 @@ def _store(adata: AnnData, done: Logged, layer: str | None, *, unchanged: bool) 
             adata.layers["raw_counts"] = displaced
     if done.keep is not None and not done.keep.all():
         _record_filtered(adata, ~done.keep)
+        keep_tally(adata, done.unfiltered, done.keep)
         adata.X = None  # about to be replaced: spare the copy of its subset
         adata._inplace_subset_var(done.keep)
     if not unchanged:

@@ -1,7 +1,7 @@
 """Which matrices are batch-corrected, and how they were made.
 
 An origin is plain data: `method` (a key of `METHODS`), the columns in `batch`, `keep` and `covariates`, the `source`
-layer (None for X), and the method's options. `numeric_batch` lists the batch columns that hold numbers.
+layer (None for X), and the method's options. `numeric_batch` lists the factors that hold numbers.
 """
 
 from typing import Any
@@ -84,10 +84,13 @@ def describe(made: Origin) -> str:
 def one_step_formula(made: Origin) -> str:
     """The model of the uncorrected data that allows for what the correction removed."""
     numeric = made.get("numeric_batch", [])
-    batch = [f"factor({quote(name)})" if name in numeric else quote(name) for name in made.get("batch", [])]
+
+    def terms(role: str) -> list[str]:
+        return [f"factor({quote(name)})" if name in numeric else quote(name) for name in made.get(role, [])]
+
     keep = [quote(name) for name in made.get("keep", [])] or ["<phenotype>"]
     unknown = ["<batch>"] if "batch" not in made else []
-    return "~ " + " + ".join([*keep, *batch, *unknown, *(quote(name) for name in made.get("covariates", []))])
+    return "~ " + " + ".join([*keep, *terms("batch"), *unknown, *terms("covariates")])
 
 
 def holding_numbers(adata: AnnData, names: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """What each named column of the sample sheet stands for, and the formula that holds them all."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from expr_pca.core.batch.audit import compare
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.typed_roles import TypedRoles, determines
 from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, listing
-from expr_pca.study import columns
+from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import holding_numbers, one_step_formula
 from expr_pca.study.design import with_reference
@@ -23,6 +24,8 @@ from expr_pca.study.matrix import check_anndata
 _MOST_LEVELS = 500
 #: Batches may be numbered 1.1, 1.2, 2.1, but more fractions than this are measurements.
 _MOST_FRACTIONAL_LABELS = 8
+#: The most stages, doses or times that a numeric covariate may have to be modelled as a factor.
+_MOST_SETTINGS = 8
 
 
 @dataclass(frozen=True)
@@ -82,18 +85,45 @@ def typed_roles(adata: AnnData, roles: Roles) -> TypedRoles:
                 f"Column {column.name!r} has {column.n_levels:,} levels, and a phenotype may have {_MOST_LEVELS}. "
                 "Merge some, or give it as a covariate."
             )
+    varying = [_as_modelled(adata, column, phenotypes, varying) for column in varying]
     subjects = columns.covariates(adata, blocks, factor=True)
     batches = [batch_column(adata, name) for name in roles.batch]
     return TypedRoles(tuple(phenotypes), tuple(varying), tuple(batches), next(iter(subjects), None))
+
+
+def _as_modelled(
+    adata: AnnData, column: Covariate, phenotypes: Sequence[Covariate], covariates: Sequence[Covariate]
+) -> Covariate:
+    """A number that was set at a few values gets a mean for each, unless that nearly confounds a phenotype.
+
+    One slope would leave its curve to be credited to any group that is not spread evenly over those values.
+    """
+    if column.is_factor or _is_declared_numeric(adata, column.name):
+        return column
+    sizes = np.unique(column.values, return_counts=True)[1]
+    n_numeric = sum(not other.is_factor for other in covariates)
+    if not 2 < len(sizes) <= min(_MOST_SETTINGS, sizes.sum() / (3 * n_numeric)) or sizes.min() < 2:
+        return column
+    factor = columns.covariate(adata, column.name, factor=True)
+    others = tuple(other for other in covariates if other is not column)
+    if any(audit.is_strained for audit in compare(TypedRoles(tuple(phenotypes), others, (factor,)))):
+        return column
+    slots.say(adata, f"Since {column.name!r} has only {len(sizes)} values, the model gives each a mean of its own.")
+    return factor
+
+
+def _is_declared_numeric(adata: AnnData, name: str) -> bool:
+    return (slots.record(adata, "column_types") or {}).get(name) == "numeric"
 
 
 def batch_column(adata: AnnData, name: str, *, complete: bool = True) -> Covariate:
     """A batch column: labels, even if they are numbers, unless it is a measurement such as mapped reads or RIN."""
     labels = columns.covariate(adata, name, factor=True, complete=complete)
     column = adata.obs.get(name)
-    if column is None or column.dtype.kind not in "iuf" or not _is_measured(column.dropna().to_numpy(dtype=float)):
-        return labels
-    return columns.covariate(adata, name, complete=complete)
+    is_numeric = column is not None and column.dtype.kind in "iuf"
+    if _is_declared_numeric(adata, name) or (is_numeric and _is_measured(column.dropna().to_numpy(dtype=float))):
+        return columns.covariate(adata, name, complete=complete)
+    return labels
 
 
 def _is_measured(numbers: Floats) -> bool:
@@ -120,6 +150,6 @@ def design_formula(adata: AnnData, roles: TypedRoles) -> str:
             "keep": [column.name for column in roles.phenotypes],
             "batch": names,
             "covariates": [column.name for column in roles.covariates],
-            "numeric_batch": holding_numbers(adata, [batch.name for batch in needed if batch.is_factor]),
+            "numeric_batch": holding_numbers(adata, [c.name for c in (*needed, *roles.covariates) if c.is_factor]),
         }
     )

@@ -187,3 +187,24 @@ def test_row_quantiles_are_numpys(seed):
     rng = np.random.default_rng(seed)
     x = np.where(rng.random((4, 30)) < 0.3, np.nan, rng.normal(size=(4, 30)))
     np.testing.assert_allclose(row_quantiles(x, [0, 0.3, 1]), np.nanquantile(x, [0, 0.3, 1], axis=1).T)
+
+
+def test_ct_values_are_not_log_expression():
+    level = np.linspace(16, 35, 90)
+    noise = np.random.default_rng(0).normal(size=(12, 90))
+    with pytest.raises(ep.InputError, match="Ct values"):
+        normalized(level + noise * np.linspace(0.3, 1, 90))
+    proteins = level + noise * np.linspace(1, 0.3, 90)
+    np.testing.assert_array_equal(normalized(proteins).X, proteins)
+
+
+def test_zeros_for_gaps_are_not_log_values():
+    x = arrays() + 15
+    x[::3, ::7] = 0
+    with pytest.raises(ep.InputError, match="missing value"):
+        normalized(x)
+
+
+def test_the_filtered_genes_are_remembered():
+    adata = normalized(reads())
+    assert sorted([*adata.var_names, *slots.record(adata, "filtered")["ids"]], key=int) == list(map(str, range(2000)))

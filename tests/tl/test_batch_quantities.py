@@ -67,3 +67,10 @@ def test_a_continuous_batch_is_tested_and_modelled_as_a_slope():
 def test_which_numbers_are_labels(name, values, is_factor):
     adata = ad.AnnData(obs=pd.DataFrame({name: values}).rename(index=str))
     assert batch_column(adata, name).is_factor is is_factor
+
+
+def test_a_covariate_of_few_values_is_a_factor_in_the_design_unless_that_costs_the_comparison():
+    adata = curved_study(np.repeat([20.0, 30, 36, 42, 50, 60], 6))
+    assert ep.tl.batch_test(adata, "batch", phenotype="group", covariates="age").formula.endswith("factor(age)")
+    adata.obs["group"] = np.where(adata.obs["age"].isin([20, 36, 50]), "a", "b")
+    assert ep.tl.batch_test(adata, "batch", phenotype="group", covariates="age").formula.endswith("+ age")

@@ -14,6 +14,8 @@ BASES: dict[LogUnit, float] = {"log2": 2.0, "ln": float(np.e), "log10": 10.0}
 
 #: This near to a whole number lie a tenth of all values by chance, and small counts whose logs have two decimals.
 _WHOLE = 0.05
+#: Some count is under this, and all floats that are large enough are whole.
+_LARGEST_TELLING = 1e4
 #: The bases that one read, or one pair of reads, can cover.
 _READ_LENGTHS = (20, 1000)
 
@@ -48,7 +50,7 @@ def logged_counts(x: Matrix) -> LoggedCounts | None:
 
 def _start_whole(ordered: Floats) -> bool:
     """Whether the smallest values gather at most of the whole numbers that they span, and not just at a floor."""
-    seen = ordered[ordered.searchsorted(0.5) :]
+    seen = ordered[slice(*ordered.searchsorted([0.5, _LARGEST_TELLING]))]
     small = seen[: max(seen.searchsorted(10.5), 200)]
     nearest, bins, sizes = np.unique(np.rint(small), return_inverse=True, return_counts=True)
     if len(small) < 50 or len(nearest) < 6:
