@@ -17,8 +17,9 @@ from expr_pca.messages import InputError, listing
 from expr_pca.pl import palette
 from expr_pca.pl.colouring import Colouring
 from expr_pca.pl.drawing import axes, gene_labels, name_ticks, text
-from expr_pca.study import columns, distances
+from expr_pca.study import distances
 from expr_pca.study.columns import Columns
+from expr_pca.study.genes import find_genes
 from expr_pca.study.matrix import expression
 from expr_pca.study.options import one_of, whole_number
 
@@ -57,7 +58,7 @@ def sample_distances(
     shown = between[np.ix_(order, order)]
     np.fill_diagonal(shown, np.nan)  # zeros would take up much of the colour scale
     label = "Euclidean distance" if distance == "euclidean" else "1 − correlation"
-    colourings = _colourings(adata, color)
+    colourings = Colouring.several(adata, color)
     ax = axes(ax, (6.2 + _width(colourings), 6.4))
     _draw(ax, shown, label, cmap=colormaps["Blues_r"].with_extremes(bad=palette.MISSING))
     _annotate(ax, adata.obs_names, colourings, order)
@@ -83,11 +84,11 @@ def top_genes(
     Parameters
     ----------
     genes
-        A table from `ep.tl.top_table`, or gene ids. The first `n_genes` are shown.
+        A table from `ep.tl.top_table`, or ids or symbols. The first `n_genes` are shown.
     color
         Columns of `obs` to show as strips.
     gene_names
-        A column of `var` to name the genes by.
+        A column of `var` to name the genes by, in place of their symbols.
     layer
         A log-scale layer to show in place of `X`.
     """
@@ -98,7 +99,7 @@ def top_genes(
     z = _standard_scores(blocks.dense(x[:, positions]))
     filled = np.nan_to_num(z).T  # genes × samples
     rows = leaves(tree(cdist(filled, filled), "average")) if len(positions) > 1 else np.array([0])
-    colourings = _colourings(adata, color)
+    colourings = Colouring.several(adata, color)
     # Within a group, samples go by how much they resemble the first gene's pattern.
     keys = [colouring.column.values for colouring in reversed(colourings) if colouring.column]
     order = np.lexsort([(filled @ filled[0]) @ filled, *keys])
@@ -115,18 +116,17 @@ def _positions(adata: AnnData, genes: pd.DataFrame | Sequence[str], n_genes: int
     ids = (genes.index if isinstance(genes, pd.DataFrame) else pd.Index(np.atleast_1d(genes)))[:n_genes]
     if ids.empty:
         raise InputError("No genes were given to draw.")
-    if absent := [name for name in ids if name not in adata.var_names]:
-        raise InputError(f"The data has no gene {listing(absent)}. Give ids from var_names, or a top table.")
-    return adata.var_names.get_indexer_for(ids)
+    if ids.isin(adata.var_names).all():
+        return adata.var_names.get_indexer_for(ids)
+    found = {name: find_genes(adata.var, name) for name in ids}
+    if absent := [name for name, positions in found.items() if not len(positions)]:
+        raise InputError(f"The data has no gene {listing(absent)}. Give ids or symbols, or a top table.")
+    return np.concatenate(list(found.values()))
 
 
 def _standard_scores(values: Floats) -> Floats:
     frame = pd.DataFrame(values)  # skips missing values
     return ((frame - frame.mean()) / frame.std().replace(0, 1)).to_numpy()
-
-
-def _colourings(adata: AnnData, color: Columns) -> list[Colouring]:
-    return [Colouring.of(adata, name) for name in columns.names(color)]
 
 
 def _width(colourings: list[Colouring]) -> float:

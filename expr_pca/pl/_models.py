@@ -11,7 +11,7 @@ from expr_pca.messages import InputError
 from expr_pca.models.fit import Fit, check_fit
 from expr_pca.pl import palette
 from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points, text
-from expr_pca.pl.results import log10_p, p_columns, p_counts
+from expr_pca.pl.results import effect_label, expression_label, log10_p, p_columns, p_counts
 from expr_pca.study.options import fraction, whole_number
 
 _SOURCE = "ep.tl.top_table"
@@ -36,11 +36,11 @@ def volcano(
     n_labels
         How many of the top genes to name.
     gene_names
-        A column of the table to name them by.
+        A column of the table to name them by, in place of their symbols.
     """
     p = _p_column(_one_comparison(table))
     ax = _genes(table, table["logFC"].to_numpy(), -log10_p(table[p]), alpha, n_labels, gene_names, ax)
-    ax.set(xlabel=_effect(table), ylabel=f"−log₁₀ {_p_name(p)}")
+    ax.set(xlabel=effect_label(table), ylabel=f"−log₁₀ {_p_name(p)}")
     return ax
 
 
@@ -56,7 +56,7 @@ def ma(
     _one_comparison(table)
     ax = _genes(table, table["AveExpr"].to_numpy(), table["logFC"].to_numpy(), alpha, n_labels, gene_names, ax)
     ax.axhline(0, color=palette.INK, linewidth=0.6)
-    ax.set(xlabel="Average log₂ expression", ylabel=_effect(table))
+    ax.set(xlabel=f"Average {expression_label(table)}", ylabel=effect_label(table))
     return ax
 
 
@@ -100,7 +100,7 @@ def mean_variance(fit: Fit, *, ax: Axes | None = None) -> Axes:
         x, y, label = fit.voom.x, fit.voom.y, "Mean log₂ count"
         line, name = fit.voom.curve.at(x), "voom trend"
     else:
-        x, y, label = fit.amean.to_numpy(), np.sqrt(fit.sigma.to_numpy()), "Average log₂ expression"
+        x, y, label = fit.amean.to_numpy(), np.sqrt(fit.sigma.to_numpy()), f"Average {fit.unit.expression}"
         line, name = None if fit.moderation is None else fit.s2_prior.to_numpy() ** 0.25, "Prior"
     _cloud(ax, x, y, len(x), color="0.45")
     if line is not None:
@@ -125,10 +125,6 @@ def _p_column(table: pd.DataFrame) -> str:
     if table[p].isna().all():
         raise InputError(" ".join([f"The table has no {p} to draw.", *table.attrs.get("caveats", [])[:1]]))
     return p
-
-
-def _effect(table: pd.DataFrame) -> str:
-    return "Change in log₂ expression for a unit of score" if "P.calibrated" in table.columns else "log₂ fold change"
 
 
 def _p_name(column: str) -> str:
@@ -157,8 +153,8 @@ def _genes(
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
         title = f"Adjusted p < {alpha:g}"
         ax.legend(title=title, frameon=False, fontsize="small", markerscale=2, handletextpad=0.1, reverse=True, **place)
-    if " against " in (tested := table.attrs.get("tested", "")):  # which way round the fold changes are
-        ax.set_title(text(tested.partition(" (a positive")[0], 64), fontsize="medium")
+    if way := table.attrs.get("direction"):  # which way round the fold changes are
+        ax.set_title(text(f"{way['column']}: {way['level']} against {way['baseline']}", 64), fontsize="medium")
     name_points(ax, names, np.column_stack([x, y])[top])
     return ax
 

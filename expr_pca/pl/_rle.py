@@ -25,7 +25,7 @@ def rle(adata: AnnData, color: str | None = None, *, layer: str | None = None, a
         A log-scale layer to show in place of `X`.
     """
     x = in_memory(expression(adata, layer), "The RLE plot")
-    colouring = Colouring.of(adata, color)
+    colouring = Colouring.of(adata, color, layer=layer)
     n = adata.n_obs
     order = np.arange(n) if colouring.column is None else np.argsort(colouring.column.values, kind="stable")
     low, q1, median, q3, high = rle_quantiles(x)[order].T

@@ -14,7 +14,6 @@ from expr_pca.pl import palette
 from expr_pca.pl.colouring import Colouring
 from expr_pca.pl.components import axis_label, components, shown_pca
 from expr_pca.pl.drawing import MAX_NAMES, axes, gene_labels, grid, name_points, text
-from expr_pca.study import columns
 from expr_pca.study.columns import Columns
 from expr_pca.study.options import whole_number
 from expr_pca.study.pca import StudyPca, current_pca
@@ -27,6 +26,7 @@ def scores(
     adata: AnnData,
     color: str | None = None,
     *,
+    shape: str | None = None,
     pcs: Sequence[int] = (1, 2),
     label: bool | str | Sequence[str] = False,
     layer: str | None = None,
@@ -37,7 +37,9 @@ def scores(
     Parameters
     ----------
     color
-        A column of `obs`.
+        A column of `obs`, or a gene's id or symbol.
+    shape
+        A column of `obs` whose levels get a marker each, such as the batch.
     pcs
         The components' numbers; PC1 is 1.
     label
@@ -46,7 +48,7 @@ def scores(
         Show the PCA of this layer in place of the stored one.
     """
     pca, pair = components(partial(shown_pca, adata, layer), pcs)
-    colouring, named = Colouring.of(adata, color), _samples(adata, label)
+    colouring, named = Colouring.of(adata, color, shape, pca.layer), _samples(adata, label)
     ax = axes(ax, (5.4 + colouring.width, 4.2))
     _draw(ax, pca, pair, colouring)
     if pca.layer is not None:
@@ -73,13 +75,13 @@ def biplot(
     Parameters
     ----------
     gene_names
-        A column of `var` to name the genes by.
+        A column of `var` to name the genes by, in place of their symbols.
     color, pcs, layer
         As for `scores`.
     """
     n_genes = whole_number("n_genes", n_genes, 1, MAX_NAMES, "more names do not fit")
     pca, pair = components(partial(shown_pca, adata, layer), pcs)
-    colouring, names = Colouring.of(adata, color), gene_labels(adata.var, gene_names)
+    colouring, names = Colouring.of(adata, color, layer=pca.layer), gene_labels(adata.var, gene_names)
     arrows = pca.scaled_loadings[:, pair]
     top = np.argsort(-np.hypot(*arrows.T), kind="stable")[:n_genes]
     stretch = 0.8 * np.abs(pca.scores[:, pair]).max() / np.abs(arrows[top]).max()
@@ -121,7 +123,7 @@ def pairs(
         if pcs is None:
             pcs = range(1, int(np.clip(shown_pca(adata, layer, 4).n_comps, 2, 4)) + 1)
         pca, positions = components(partial(shown_pca, adata, layer), pcs, most=8)
-    colouring, side = Colouring.of(adata, color), len(positions) - 1
+    colouring, side = Colouring.of(adata, color, layer=pca.layer), len(positions) - 1
     cells = grid(ax, (side, side), (1.2 + 2 * side + colouring.width, 1.0 + 2 * side))
     for (row, col), cell in np.ndenumerate(cells):
         if col > row:
@@ -152,7 +154,7 @@ def before_after(
     sides = {
         when: components(partial(current_pca, adata, of), pcs) for when, of in (("Before", None), ("After", layer))
     }
-    colourings = [Colouring.of(adata, name) for name in columns.names(color)] or [Colouring.of(adata, None)]
+    colourings = Colouring.several(adata, color) or [Colouring.of(adata, None)]
     width = 8.2 + max(colouring.width for colouring in colourings)
     cells = grid(ax, (len(colourings), 2), (width, 0.3 + 3.3 * len(colourings)))
     for row, colouring in zip(cells, colourings, strict=True):

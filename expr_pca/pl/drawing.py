@@ -13,6 +13,7 @@ from matplotlib.transforms import Bbox
 
 from expr_pca.messages import InputError, listing
 from expr_pca.pl.labels import distinguished
+from expr_pca.study import genes as study_genes
 
 #: More names than this do not fit along an axis.
 MAX_NAMES = 60
@@ -95,10 +96,10 @@ def _within(box: Bbox, frame: Bbox) -> bool:
 
 
 def gene_labels(genes: pd.DataFrame, column: str | None) -> np.ndarray:
-    """A name for each row: its id, or its entry in an annotation column where it has one."""
+    """A name for each row: its symbol, or its entry in an annotation column, where it has one; or else its id."""
     ids = genes.index.to_numpy(dtype=object)
     if column is None:
-        return ids
+        return study_genes.gene_labels(genes).to_numpy(dtype=object)
     if column not in genes.columns:
         raise InputError(f"The genes have no column {column!r} to name them by. They have: {listing(genes.columns)}.")
     names = genes[column].astype(object).fillna("").to_numpy()

@@ -20,7 +20,8 @@ def distinguished(names: Iterable[object], limit: int) -> list[str]:
     if longest > limit and n_distinct > 1:
         start = _shared_words(whole)
         end = _shared_words([text[start:][::-1] for text in whole])
-        whole = ["…" * bool(start) + text[start : len(text) - end] + "…" * bool(end) for text in whole]
+        before, after = "…" if start else "", "…" if end else ""
+        whole = [before + text[start : len(text) - end] + after for text in whole]
     while len(set(cut := [shortened(text, limit) for text in whole])) < n_distinct:
         limit += limit // 2
     return cut

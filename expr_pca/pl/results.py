@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from expr_pca.core.types import Floats, Ints
+from expr_pca.study.units import Unit
 
 #: P-values that underflow are drawn at this.
 SMALLEST_P = 1e-305
@@ -13,6 +14,19 @@ _BINS = 20
 def p_columns(table: pd.DataFrame) -> tuple[str, str]:
     """The columns of raw and adjusted p-values that can be trusted: against a component, the calibrated ones."""
     return ("P.calibrated", "adj.P.calibrated") if "P.calibrated" in table.columns else ("P.Value", "adj.P.Val")
+
+
+def expression_label(table: pd.DataFrame) -> str:
+    return _unit(table).expression
+
+
+def effect_label(table: pd.DataFrame) -> str:
+    """What the table's `logFC` is."""
+    return "Slope on the component" if "P.calibrated" in table.columns else _unit(table).effect
+
+
+def _unit(table: pd.DataFrame) -> Unit:
+    return Unit(table.attrs.get("unit", Unit.UNKNOWN))
 
 
 def log10_p(p: pd.Series) -> Floats:

@@ -15,15 +15,15 @@ from expr_pca.core.svd.result import component_names
 from expr_pca.core.types import Floats, Ints
 from expr_pca.pl import palette
 from expr_pca.pl.labels import distinguished
+from expr_pca.report.gene_columns import GeneColumn
 from expr_pca.study import columns, slots
+from expr_pca.study.genes import gene_symbols
 
 #: Limits that keep the page small and quick.
 MAX_SAMPLES = 5000
 _MAX_FLAGGED = 200
 _MAX_COLUMNS = 40
 MAX_COMPONENTS = 10
-#: The names that files give a column of gene symbols, without case or punctuation.
-_SYMBOLS = ("symbol", "genesymbol", "genename", "hgncsymbol", "mgisymbol", "externalgenename", "name", "description")
 
 
 def packed(values: ArrayLike) -> dict[str, str]:
@@ -46,16 +46,17 @@ class PageData:
         self._flagged = np.searchsorted(self.shown, flagged[np.isin(flagged, self.shown)])
         #: Every sample's name, cut to fit in a figure.
         self.labels = pd.Series(distinguished(adata.obs_names, 16), adata.obs_names)
-        self._roles = analysis.roles.columns
+        self._roles = analysis.study.roles.columns
         self.columns = _columns(analysis)
         self._scores: list[dict[str, Any]] = []
         ratio = analysis.variance_ratio
         self.scores = pd.DataFrame(adata.obsm[slots.SCORES], adata.obs_names, component_names(len(ratio)))
         #: The position of the study's own scores.
         self.main = self.add_scores(self.scores, ratio)
-        self._tables: list[tuple[Ints, list[dict[str, Any]]]] = []
-        #: Each gene's symbol, where the annotation has them.
-        self.symbols = _symbols(adata.var)
+        self._tables: list[tuple[Ints, dict[str, Any]]] = []
+        symbols = gene_symbols(adata.var)
+        #: Each gene's symbol or "", where the genes have symbols beside their ids.
+        self.symbols = None if symbols is None else symbols.astype("str").fillna("")
 
     def colour(self, name: str | None) -> int | None:
         """The position of a column, to colour by."""
@@ -76,22 +77,37 @@ class PageData:
         self._scores.append({"scores": leading, "ratio": packed(ratio[:MAX_COMPONENTS])})
         return len(self._scores) - 1
 
-    def add_genes(self, genes: pd.Index, values: Sequence[tuple[str, str, ArrayLike]]) -> int:
-        """A gene table, from each column's heading, format ("number", "share", or "p" for a log10) and values."""
-        made = [{"name": name, "format": kind, "values": packed(column)} for name, kind, column in values]
-        self._tables.append((self._adata.var_names.get_indexer(genes), made))
+    def add_genes(self, rows: Ints, columns: Sequence[GeneColumn], listed: int | None = None) -> int:
+        """A table of the genes at `rows`, the strongest first, and its position. Those past `listed` are only drawn."""
+        made = [c._asdict() | {"values": None if c.values is None else packed(c.values)} for c in columns]
+        self._tables.append((rows, {"columns": made, "listed": listed or len(rows)}))
         return len(self._tables) - 1
 
+    def rows_of(self, genes: pd.Index) -> Ints:
+        return self._adata.var_names.get_indexer(genes)
+
+    def gene_names(self, genes: Ints | slice = slice(None)) -> dict[str, list[str] | None]:
+        symbols = None if self.symbols is None else self.symbols.iloc[genes].tolist()
+        return {"ids": self._adata.var_names[genes].tolist(), "symbols": symbols}
+
     def as_json(self) -> dict[str, Any]:
-        genes = np.unique(np.concatenate([np.array([], dtype=np.intp), *(rows for rows, _ in self._tables)]))
+        used = np.zeros(self._adata.n_vars, dtype=bool)
+        for rows, _ in self._tables:
+            used[rows] = True
+        place = np.cumsum(used) - 1
         return {
             "palette": {
-                "levels": [{"color": color, "marker": marker} for color, marker in palette.LEVELS],
+                "colors": palette.MANY_COLORS,
+                "usual": len(palette.COLORS),
+                "markers": palette.MARKERS,
+                "shapes": palette.SHAPES,
                 "main": palette.MAIN,
                 "accent": palette.ACCENT,
                 "ink": palette.INK,
                 "missing": palette.MISSING,
+                "pale": palette.PALE,
                 "ramp": palette.RAMP,
+                "diverging": palette.DIVERGING,
             },
             "samples": {
                 "names": self._adata.obs_names[self.shown].tolist(),
@@ -100,11 +116,8 @@ class PageData:
                 "columns": [self._column(column) for column in self.columns],
             },
             "scores": self._scores,
-            "genes": {
-                "ids": self._adata.var_names[genes].tolist(),
-                "symbols": None if self.symbols is None else self.symbols.iloc[genes].tolist(),
-            },
-            "tables": [{"rows": packed(np.searchsorted(genes, rows)), "columns": made} for rows, made in self._tables],
+            "genes": self.gene_names(np.flatnonzero(used)),
+            "tables": [{"rows": packed(place[rows]), **table} for rows, table in self._tables],
         }
 
     def _column(self, column: Covariate) -> dict[str, Any]:
@@ -120,6 +133,7 @@ class PageData:
             "name": column.name,
             "levels": column.levels,
             "labels": labels,
+            "ticks": distinguished(column.levels, 16) if column.levels else None,
             "values": written,
             "role": column.name in self._roles,
         }
@@ -136,19 +150,10 @@ def _subsample(analysis: Analysis, flagged: Ints) -> Ints:
 
 def _columns(analysis: Analysis) -> list[Covariate]:
     """The columns with a role, then suspects made from others (a date's month), then the rest of the sheet."""
-    adata, roles = analysis.adata, analysis.roles
+    adata, roles = analysis.adata, analysis.study.roles
     found = {name: columns.covariate(adata, name, factor=name in (*roles.batch, roles.block)) for name in roles.columns}
     sheet = {column.name: column for column in columns.usable(adata)[0]}
     if analysis.suspects is not None:
         derived = columns.usable(AnnData(obs=analysis.suspects.values))[0]
         sheet = {column.name: column for column in derived} | sheet
     return list((found | sheet | found).values())[: max(_MAX_COLUMNS, len(found))]
-
-
-def _symbols(genes: pd.DataFrame) -> pd.Series | None:
-    plain = {"".join(filter(str.isalpha, str(name).lower())): name for name in genes.columns}
-    for name in (plain[known] for known in _SYMBOLS if known in plain):
-        text = genes[name].astype(object).fillna("").astype(str)
-        if text.str.len().median() <= 20 and not (text == genes.index).all():  # a description can be a sentence
-            return text
-    return None

@@ -1,12 +1,15 @@
 """Numbers and names as the page shows them. A missing number is a dash."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import wraps
 
 import numpy as np
 
 ABSENT = "–"
+#: A word of more characters may be broken across lines.
+_LONG_WORD = 24
 
 
 def _or_absent(write: Callable[[float], str]) -> Callable[[float], str]:
@@ -44,3 +47,15 @@ def p_value(p: float) -> str:
     if p < 1e-300:
         return "<1e-300"
     return np.format_float_scientific(p, precision=1, unique=False, exp_digits=1) if p < 1e-3 else f"{p:#.2g}"
+
+
+def breakable(text: str) -> list[str]:
+    """The text in pieces between which a line may break: after the punctuation in a long name, not inside a word."""
+    if len(text) <= _LONG_WORD:
+        return [text]
+    pieces = [""]
+    for word in re.split(r"(\s+)", text):
+        first, *rest = re.split(r"(?<=[_./|:])(?=\D)", word) if len(word) > _LONG_WORD else [word]
+        pieces[-1] += first
+        pieces += rest
+    return pieces

@@ -29,6 +29,8 @@ class Cell:
     hint: str = ""
     #: Makes it a badge.
     severity: Severity | None = None
+    #: Makes it a link to the section with this id.
+    link: str = ""
 
     @property
     def attributes(self) -> dict[str, str | None]:
@@ -76,6 +78,8 @@ class Section:
     findings: Sequence[Finding] = ()
     #: The worst of its findings takes the place of this, unless that is "ok".
     status: Status = "ok"
+    #: The position, among the explorer's comparisons, of the one that it links to.
+    explore: int | None = None
 
 
 def figure(title: str, kind: str, *, wide: bool = False, shows: Sequence[Finding] = (), **spec: Any) -> Figure:
@@ -118,10 +122,12 @@ def _cell(value: str | Cell, *, is_text: bool) -> Cell:
     return value if isinstance(value, Cell) else Cell(value, "" if is_text else "number")
 
 
-def bar(share: float, longest: float = 1.0, color: str = palette.MAIN) -> Cell:
-    """A share of variance, as a bar that is full at `longest`."""
+def bar(
+    share: float, longest: float = 1.0, color: str = palette.MAIN, write: Callable[[float], str] = formats.percent
+) -> Cell:
+    """A share of variance, or another amount, as a bar that is full at `longest`."""
     length = min(share / longest, 1) if share > 0 else 0
-    return Cell(formats.percent(share), "bar", f"--length:{length:.3f};--fill:{color}")
+    return Cell(write(share), "bar", f"--length:{length:.3f};--fill:{color}")
 
 
 def bars(shares: pd.Series | pd.DataFrame, color: str = palette.MAIN) -> Callable[[float], Cell]:
@@ -133,8 +139,12 @@ def bars(shares: pd.Series | pd.DataFrame, color: str = palette.MAIN) -> Callabl
 def shaded(text: str, depth: float, *, strong: bool = False, hint: str = "") -> Cell:
     """A cell of a map, from white at depth 0 to dark blue at 1."""
     depth = 0 if math.isnan(depth) else depth
-    kind = "number" + " dark" * bool(depth > 0.68) + " strong" * bool(strong)
-    return Cell(text, kind, f"background:rgb(0 84 147/{depth:.2f})" if depth else "", hint)
+    is_dark = depth > 0.6
+    # Neither dark nor white text is legible on the middle shades, so the scale steps over them.
+    opacity = 0.5 + 0.5 * depth if is_dark else 0.9 * depth
+    classes = {"number": True, "dark": is_dark, "strong": strong}
+    kind = " ".join(name for name, applies in classes.items() if applies)
+    return Cell(text, kind, f"background:rgb(0 84 147/{opacity:.2f})" if depth > 0 else "", hint)
 
 
 def messages_of(findings: Sequence[Finding]) -> str:

@@ -29,6 +29,7 @@ def arguments():
         "variance_shares": [ep.tl.variance_shares(adata, [LANE, "$age^{$"])],
         "sample_distances": [adata, [LANE, "$age^{$"]],
         "top_genes": [adata, table, GROUP],
+        "gene": [adata, "<b>$3$</b>", LANE],
         "rle": [adata, LANE],
         "volcano": [table],
         "ma": [table],

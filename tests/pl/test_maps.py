@@ -51,8 +51,8 @@ def test_top_genes_are_standard_scores_under_their_own_names(adata, fit):
     table = ep.tl.top_table(fit, "group")
     ax = ep.pl.top_genes(adata, table, "group", n_genes=9)
     genes, samples = names(ax.get_yticklabels()), names(ax.get_xticklabels())
-    values = adata.to_df().loc[samples, genes]
-    assert set(genes) == set(table.index[:9])
+    values = adata.to_df().rename(columns=adata.var["symbol"]).loc[samples, genes]
+    assert set(genes) == set(table["symbol"][:9])
     assert adata.obs.loc[samples, "group"].is_monotonic_increasing
     np.testing.assert_allclose(ax.images[0].get_array(), ((values - values.mean()) / values.std()).T)
 

@@ -112,7 +112,7 @@ def test_scree_shows_shares_of_the_total_and_their_sum(adata):
 @pytest.mark.parametrize(("kind", "getter"), [("unit", "loadings"), ("scaled", "scaled_loadings")])
 def test_loadings_are_the_largest_of_either_sign(adata, kind, getter):
     ax = ep.pl.loadings(adata, 2, n_genes=7, kind=kind)
-    values = getattr(ep.get, getter)(adata)["PC2"]
+    values = getattr(ep.get, getter)(adata)["PC2"].rename(adata.var["symbol"])
     drawn = {name.get_text(): bar.get_width() for name, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)}
     assert drawn == pytest.approx(values[values.abs().nlargest(7).index].to_dict())
 

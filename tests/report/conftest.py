@@ -1,8 +1,44 @@
+import shutil
+
 import numpy as np
 import pytest
 
 import expr_pca as ep
 from tests.support.pictured import HOSTILE, hostile_study, study
+
+OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE.split(), "--disable-sync"])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page from a file, and fails the test if that page logs anything or asks for anything."""
+    file, trouble, contexts = tmp_path / "report.html", [], []
+
+    def opened(markup, width=1280, address="", **options):
+        file.write_text(markup, encoding="utf-8")
+        contexts.append(browser.new_context(offline=True, viewport={"width": width, "height": 800}, **options))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(str(error)))
+        page.on(
+            "request",
+            lambda request: request.url.startswith((file.as_uri(), "blob:", "data:")) or trouble.append(request.url),
+        )
+        page.goto(file.as_uri() + address)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert trouble == []
 
 
 @pytest.fixture(scope="package")

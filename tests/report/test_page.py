@@ -13,16 +13,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import expr_pca as ep
+from expr_pca.checks.findings import Finding
+from expr_pca.messages import option
 from expr_pca.pl.labels import distinguished
 from expr_pca.report import data as page_data
 from expr_pca.report import formats, render
 from expr_pca.report.methods import methods
+from expr_pca.report.page import _evidence_for
+from expr_pca.report.parts import Section, figure
 from expr_pca.report.sections import genes
 from tests.support.pictured import study
 
 
 def words(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup.replace("<wbr>", ""))).split())
 
 
 def first_screen(page):
@@ -78,7 +82,10 @@ def test_the_design_and_the_shares_are_drawn_from_their_tables(usual):
 def test_every_finding_links_to_a_section_that_is_as_serious(name, request):
     result = request.getfixturevalue(name)
     page = render(result)
-    links, order = re.findall(r'<a href="#([\w-]+)">Evidence', page), ["info", "ok", "note", "warning", "critical"]
+    links, order = (
+        re.findall(r'<a href="#([\w-]+?)(?:--\d+)?">Evidence', page),
+        ["info", "ok", "note", "warning", "critical"],
+    )
     for finding, link in zip(result.findings, links, strict=True):
         assert finding.severity == "ok" or order.index(status(sections(page)[link])) >= order.index(finding.severity)
 
@@ -139,10 +146,12 @@ def test_many_genes_are_cut_to_the_top_ones_but_all_are_in_the_histogram(usual, 
     monkeypatch.setattr(genes, "_MAX_GENES", 40)
     page = render(usual)
     data = embedded(page)
-    assert "the top 40 genes" in words(page)
-    assert [data["genes"]["ids"][int(row)] for row in data["tables"][1]["rows"]] == list(
-        usual.top["group"].table.index[:40]
-    )
+    assert "The top 40 of 300 genes" in words(page)
+    held, table = data["tables"][1], usual.top["group"].table
+    ids = [data["genes"]["ids"][int(row)] for row in held["rows"]]
+    assert ids[: held["listed"]] == list(table.index[:40])
+    assert 40 < len(ids) < 300
+    assert table.index[-1] in ids or table["P.Value"][ids].max() > 0.9  # the plots keep their whole shape
     assert [sum(figure["counts"]) for figure in data["figures"] if figure["kind"] == "histogram"] == [300, 300]
 
 
@@ -150,6 +159,48 @@ def test_a_study_of_all_genes_is_under_5_mb():
     adata = study(8, 60_000, n_batches=2)
     adata.var_names = [f"ENSG{i:011}.12" for i in range(adata.n_vars)]
     assert len(render(ep.qc(adata, phenotype=["group", "age"], batch="lane")).encode()) < 5e6
+
+
+def test_several_comparisons_get_their_plots_and_an_overview():
+    result = ep.qc(study(), phenotype="lane")
+    page = render(result)
+    found, pairs = sections(page), [result.top[f"lane_{level}_vs_L01"].table for level in ("L02", "L03")]
+    hits = [table[table["adj.P.Val"] < 0.05] for table in pairs]
+    for number, (table, own) in enumerate(zip(pairs, hits, strict=True), start=2):
+        up = (own["logFC"] > 0).sum()
+        assert f"vs L01 {len(table)} {len(own)} {up} {len(own) - up} " in words(found["comparisons"])
+        assert re.findall("<figcaption>(.*?)<", found[f"genes-{number}"])[:2] == ["Volcano plot", "MA plot"]
+    both = len(hits[0].index.intersection(hits[1].index))
+    assert words(found["comparisons"]).count(f" {both} {len(hits[1])} Darker") == 1
+
+
+def test_the_first_screen_names_no_option_and_lists_every_sample_of_a_finding(usual):
+    samples = tuple(usual.adata.obs_names[:9])
+    finding = Finding("outlier", "warning", "s1 and 8 more.", "Leave them out.", samples, how=option("exclude"))
+    top = first_screen(render(replace(usual, findings=(finding,))))
+    assert ", ".join(samples) in top
+    assert "exclude" not in top
+
+
+def test_evidence_is_the_block_that_shows_the_finding():
+    first, second = (Finding("outlier", "note", name) for name in "ab")
+    blocks = [figure("Other", "row"), figure("Own", "row", shows=[second])]
+    made = [Section("samples", "", "", "", blocks, [first, second])]
+    assert _evidence_for(replace(second, message="reworded"), made) == "samples--2"
+    assert _evidence_for(first, made) == "samples"
+
+
+def test_the_report_links_to_the_explorer_and_does_not_grow_with_the_values():
+    small, large = (render(ep.qc(study(n, 2000), phenotype="group", batch="lane")) for n in (24, 96))
+    assert 'href="explore.html"' in small
+    assert len(large) - len(small) < (96 - 24) * 2000 / 3  # the values could not be written in so little
+
+
+@given(st.text("ab1_. /", max_size=60))
+def test_breaks_lose_nothing_and_follow_punctuation(text):
+    pieces = formats.breakable(text)
+    assert "".join(pieces) == text
+    assert all(piece[-1] in "_./" for piece in pieces[:-1])
 
 
 def test_equal_input_gives_an_equal_page(usual):

@@ -37,7 +37,7 @@ def scree(analysis: Analysis, data: PageData) -> Section:
     noise = count.noise_ratio if count is not None and np.isfinite(count.noise_ratio) else None
     blocks: list[Block] = [
         figure("Scree plot", "scree", ratio=packed(ratio[:_IN_SCREE]), noise=noise, target=DEFAULT_SHARE),
-        table("Leading components", frame.iloc[:_IN_TABLE], "", columns, wide=False),
+        table("Leading components", frame.iloc[:_IN_TABLE], "PC", columns, wide=False),
     ]
     return Section("components", "Components", _how_many(analysis), reading, blocks, status="info")
 
@@ -49,7 +49,7 @@ def _how_many(analysis: Analysis) -> str:
         needed = f"more than {count.n_seen} components"
         if count.by_variance is not None:
             needed = counted(count.by_variance, "component")
-        above = f"{'at least ' * count.at_least}{count.by_parallel_analysis}"
+        above = f"at least {count.by_parallel_analysis}" if count.at_least else count.by_parallel_analysis
         verb = "stands" if count.by_parallel_analysis == 1 else "stand"
         said.append(f"It takes {needed} to reach {count.share:.0%}, and {above} {verb} above the noise")
     if eigengenes is not None and np.isfinite(eigengenes.entropy):
@@ -75,19 +75,24 @@ def scores(analysis: Analysis, data: PageData) -> Section:
         summary += " Rings mark flagged samples."
     reading = (
         "Samples that lie close together have similar expression. They should group by biology, and batches should "
-        "mix. Point at a sample to name it; the menus choose the colours and the components."
+        "mix. Point at a sample to name it; click a legend's entry to single it out. The menus choose the colours "
+        "and the components."
     )
     return Section("scores", "Score plots", summary, reading, blocks, status="info")
 
 
 def _colours(analysis: Analysis, data: PageData) -> dict[str | None, str]:
     """The columns that get a score plot, with its title: those with a role, or else the most telling."""
-    roles = analysis.roles
+    roles = analysis.study.roles
     chosen: dict[str | None, str] = {}
     for role, names in (("phenotype", roles.phenotype), ("batch", roles.batch)):
-        chosen |= {name: f"By {name}" + f" ({role})" * (name.lower() != role) for name in names[: _SCORE_PLOTS // 2]}
+        chosen |= {name: _title(name, role) for name in names[: _SCORE_PLOTS // 2]}
     suspects = [] if analysis.suspects is None else analysis.suspects.table.query("status != 'none'").index
     for name in (*suspects, *explained_shares(analysis.association).index):
         if len(chosen) < 2 and name not in chosen and data.colour(name) is not None:
             chosen[name] = f"By {name}"
     return chosen or {data.columns[0].name if data.columns else None: "Samples"}
+
+
+def _title(column: str, role: str) -> str:
+    return f"By {column}" if column.lower() == role else f"By {column} ({role})"

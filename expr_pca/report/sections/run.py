@@ -12,7 +12,9 @@ from expr_pca.report.parts import Block, Cell, Section, reasons, table
 def record(analysis: Analysis, data: PageData) -> Section:
     blocks: list[Block] = [*reasons("Skipped", "Step", analysis.skipped)]
     if analysis.notes:
-        blocks.append(table("Guessed or decided", pd.DataFrame({"note": analysis.notes}), None, {"note": ("", str)}))
+        blocks.append(
+            table("Guessed or decided", pd.DataFrame({"note": analysis.notes}), None, {"note": ("Note", str)})
+        )
     if files := input_files(analysis.adata):
         frame = pd.DataFrame({"sha256": {name: digest or "not taken" for name, digest in files.items()}})
         columns = {"sha256": ("SHA-256", lambda digest: Cell(digest, "code"))}
