@@ -39,7 +39,8 @@ def _claim_cores(n_tasks: int) -> Iterator[int]:
         return
     try:
         blas = _blas("scipy.linalg" in sys.modules)
-        workers = max((library.num_threads for library in blas.lib_controllers), default=1)
+        # threadpoolctl does not see Apple's Accelerate, which then has no limit to go by.
+        workers = max((library.num_threads for library in blas.lib_controllers), default=os.process_cpu_count() or 1)
         with blas.limit(limits=1):
             yield min(workers, n_tasks)
     finally:

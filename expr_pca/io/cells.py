@@ -54,6 +54,8 @@ def as_text(value: object) -> str:
         return value
     if isinstance(value, bytes):
         return decoded(value)
+    if isinstance(value, list | tuple | np.ndarray):
+        return ", ".join(map(as_text, np.atleast_1d(value) if isinstance(value, np.ndarray) else value))
     if value is None or value is pd.NA or value != value:
         return ""
     if isinstance(value, float | np.floating):

@@ -13,14 +13,14 @@ from expr_pca.core.types import Mask
 from expr_pca.io.cells import as_texts, distinct, text_index
 from expr_pca.io.formats.table import numeric
 from expr_pca.io.parsed import Parsed, Unread
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 
 _SUMMARY_ROWS = frozenset(
     "N_unmapped N_multimapping N_noFeature N_ambiguous no_feature ambiguous too_low_aQual not_aligned "
     "alignment_not_unique Total TOTAL total Totals Sum SUM".split()
 ) | {"Grand Total", "Grand total"}
 SUMMARY_ROWS = _SUMMARY_ROWS | {f"__{name}" for name in _SUMMARY_ROWS}
-_COVARIATES = "batch group condition treatment age sex lane plate replicate time dose subject patient label".split()
+COVARIATES = "batch group condition treatment age sex lane plate replicate time dose subject patient label".split()
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Sept|Oct|Nov|Dec)"
 _DATE_ID = re.compile(rf"^(?:\d\d?-{_MONTH}(?:-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{2,4}})$", re.M)
 _SERIAL_DATE = re.compile(r"\n((?:3[6-9]|4\d)\d{3})(?=\n)")  # days since 1900
@@ -29,7 +29,7 @@ _SERIAL_DATE = re.compile(r"\n((?:3[6-9]|4\d)\d{3})(?=\n)")  # days since 1900
 def transposed(parsed: Parsed) -> Parsed:
     old = parsed.slots
     swapped = {"obsm": "varm", "varm": "obsm", "obsp": "varp", "varp": "obsp"}
-    slots = {swapped.get(slot, slot): items for slot, items in old.items()}
+    slots = {swapped.get(slot, slot): items for slot, items in old.items() if slot != "raw"}
     if "layers" in old:
         slots["layers"] = {name: layer.T for name, layer in old["layers"].items()}
     return replace(parsed, x=parsed.x.T, obs=parsed.var, var=parsed.obs, slots=slots, header=None)
@@ -49,6 +49,8 @@ def subset(parsed: Parsed, axis: int, keep: Mask) -> Parsed:
         slot: {key: cuts[slot](item) for key, item in items.items()} if slot in cuts else items
         for slot, items in parsed.slots.items()
     }
+    if "raw" in slots and axis == 0:  # it has genes of its own
+        slots["raw"] = slots["raw"] | {"X": slots["raw"]["X"][at]}
     frames: dict[str, Any] = {name: take(getattr(parsed, name), 0)}
     return replace(parsed, x=take(parsed.x, axis), slots=slots, **frames)
 
@@ -76,7 +78,7 @@ def without_summary_rows(parsed: Parsed, notes: list[str]) -> Parsed:
 
 def without_covariates(parsed: Parsed, in_use: Sequence[str], notes: list[str]) -> Parsed:
     """Move numeric covariates that were typed among a table's genes to `obs`."""
-    names = {*in_use, *_COVARIATES, *(name.title() for name in _COVARIATES)} - set(parsed.obs.columns)
+    names = {*in_use, *COVARIATES, *(name.title() for name in COVARIATES)} - set(parsed.obs.columns)
     is_covariate = parsed.var.index.isin(names)
     if not is_covariate.any():
         return parsed
@@ -109,7 +111,7 @@ def check_sample_ids(ids: pd.Index, where: str) -> None:
     if ids.has_duplicates:
         raise InputError(
             f"{where} has several samples named {listing(ids[ids.duplicated()].unique())}. Give each its own name; "
-            'if these are genes, say where they are with genes="rows" or "columns" (--genes).'
+            f"if these are genes, say so with {option('genes', 'columns')}."
         )
 
 

@@ -22,6 +22,7 @@ from expr_pca.io.cells import (
     tidied,
     tidy,
 )
+from expr_pca.messages import option
 
 #: From a column's numbers to their spelling, or to one of them that can be read in two ways.
 type _Spell = Callable[[list[str]], Spelling | str]
@@ -100,7 +101,7 @@ def _numbers(name: str, texts: list[str], notes: list[str], spell: _Spell) -> di
     if isinstance(spelled, str):
         notes.append(
             f"Column {name!r} is kept as text: the mark in {spelled!r} may set off decimals or thousands. "
-            "Name the decimal mark with decimal= / --decimal."
+            f"Name the decimal mark with {option('decimal')}."
         )
         return None
     try:

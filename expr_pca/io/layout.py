@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from expr_pca.io import grid
 from expr_pca.io.cells import MISSING, Spelling, is_number, spelling
 from expr_pca.io.grid import Place, Row
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError, listing, option
 
 _ID = re.compile(
     r"(ensembl|entrez|ncbi)?(gene|probe|probeset|feature|transcript|target|tracking|sample)s?(id|ids)?"
@@ -27,7 +27,7 @@ _SPELLING_CELLS = 2500
 #: A column without a name that fewer rows than this use is a jotting beside the table.
 _STRAY_SHARE = 0.2
 #: What providers put where a value does not apply.
-_DASHES = frozenset(["-", "--", "---", "."])
+DASHES = frozenset(["-", "--", "---", "."])
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,11 @@ def is_unnamed(name: str) -> bool:
     return name in ("", "X", "V1", "...1", "Unnamed: 0", "index")
 
 
+def name_pattern(name: str) -> str:
+    """What the names of replicates share: all but their numbers and lone letters."""
+    return re.sub(r"\d+", "0", re.sub(r"(?<![^\W\d_])[^\W\d_](?![^\W\d_])", "a", name.casefold()))
+
+
 def is_row_numbers(cells: list[str]) -> bool:
     return cells[:1] in (["0"], ["1"]) and cells == [str(i + int(cells[0])) for i in range(len(cells))]
 
@@ -78,7 +83,7 @@ def is_text(cells: list[str]) -> bool:
     if _BARE_NUMBERS.fullmatch("\n".join(cells)):
         return False
     known = [cell for cell in cells if cell not in MISSING]
-    known = [cell for cell in known if cell not in _DASHES] or known
+    known = [cell for cell in known if cell not in DASHES] or known
     return 2 * sum(not (is_number(cell) or _MEASURE.fullmatch(cell)) for cell in known) > len(known)
 
 
@@ -89,6 +94,8 @@ def layout_of(rows: list[Row], place: Place, delimiter: str, decimal: str | None
     if not body or len(names) < 2:
         raise InputError(f"{place} is not a matrix: it has no {_lacking(header, body)} ({place.unit} {header.line}).")
     names[0] = names[0].lstrip("# ")
+    if _is_shifted(names, [row.cells[0] for row in body]):
+        names = ["", *names[:-1]]
     names, attributes, body = _below_attributes(names, header.line, body)
     room = len(header.cells) if len(header.cells) > len(names) else 0
     table = [grid.fitted(row, len(names), place, least=1, room=room) for row in body]
@@ -118,8 +125,15 @@ def _lacking(header: Row, body: list[Row]) -> str:
     return "columns that a tab, comma, semicolon or space divides"
 
 
+def _is_shifted(names: list[str], first: list[str]) -> bool:
+    """Whether R left out the name of the first column, and a spreadsheet then made up for it at the other end."""
+    if names[-1] or not all(names[:-1]) or is_id_name(names[0]) or is_unnamed(names[0]):
+        return False
+    return is_row_numbers(first) or (is_text(first) and name_pattern(names[0]) == name_pattern(names[1]))
+
+
 def _are_numbers(cells: list[str]) -> bool:
-    return all(cells) and _BARE_NUMBERS.fullmatch("\n".join(cells)) is not None
+    return all(is_number(cell) or cell in MISSING for cell in cells) and "," not in "".join(cells)
 
 
 def _names_all(cells: list[str], columns: list[int]) -> bool:
@@ -164,7 +178,7 @@ def spelling_of(cells: list[str], place: Place, delimiter: str, decimal: str | N
     if isinstance(found, str):
         raise InputError(
             f"{place} has numbers such as {found!r}, where the mark may set off either decimals or thousands. "
-            'Name the decimal mark with decimal="." or "," (--decimal).'
+            f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}."
         )
     return found
 
@@ -175,14 +189,15 @@ def _roles(names: list[str], columns: list[list[str]], place: Place) -> tuple[in
         ids, annotation, numbers = _roles(names[1:], columns[1:], place)
         return None if ids is None else ids + 1, [i + 1 for i in annotation], [i + 1 for i in numbers]
     texts = [i for i, name in enumerate(names) if is_annotation_name(name) or is_text(columns[i])]
-    counter = is_unnamed(names[0]) and is_row_numbers(columns[0]) and 1 in texts and _is_key(names[1], columns[1])
+    has_key = 1 in texts and (_is_key(names[1], columns[1]) or any(is_id_name(names[i]) for i in texts))
+    counter = is_unnamed(names[0]) and is_row_numbers(columns[0]) and has_key
     if 0 not in texts and not counter and (is_unnamed(names[0]) or _is_numeric_key(names, columns[0], texts)):
         texts.insert(0, 0)
     numbers = sorted(set(range(counter, len(names))) - set(texts))
     if not numbers:
         raise InputError(
             f"{place} is not a matrix: none of its columns ({listing(names)}) holds a sample's numbers. "
-            "If it is the sample sheet, give it as samples= / --samples."
+            f"If it is the sample sheet, give it as {option('samples')}."
         )
     named = (i for i in texts if (i == 0 and is_unnamed(names[0])) or is_id_name(names[i]))
     first_is_key = texts[:1] == [0] and _is_key(names[0], columns[0])

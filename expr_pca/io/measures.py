@@ -20,8 +20,9 @@ _MEASURES = [
     re.compile(r".*\btpms?\b"),
     re.compile(r".*\b[fr]pkms?\b"),
     re.compile(r".*(\b(log2?)?[cr]pm|counts?)\b"),
-    re.compile(r"(?!.*\b(p|q|detection)\b).*\b(signal|intensity|expression|abundance|value)\b"),
+    re.compile(r".*\b(signal|intensity|expression|abundance|value)\b"),
 ]
+_UNCERTAINTY = re.compile(r"\b([pq]|detection|conf|var|variance|sd|stde(v|rr))\b")
 #: A replicate's number or letter tells samples apart, not measures.
 _REPLICATE = re.compile(r"(?!log).*\d.*|[^pq]")
 #: Longer names are paths or sentences; and no table has more measures than this, so a rarer tag is none.
@@ -101,7 +102,9 @@ def _label(tag: Words) -> str:
 
 def _measure(tag: Words) -> int:
     """Its place among the measures that are known by name, or else the last."""
-    return next((i for i, pattern in enumerate(_MEASURES) if pattern.match(" ".join(tag))), len(_MEASURES))
+    text = " ".join(tag)
+    found = (i for i, pattern in enumerate(_MEASURES) if pattern.match(text) and not _UNCERTAINTY.search(text))
+    return next(found, len(_MEASURES))
 
 
 def _in_other_units(columns: Profiles, first: list[int], second: list[int]) -> bool:

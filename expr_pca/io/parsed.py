@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from expr_pca import messages
 from expr_pca.core.types import Matrix
 from expr_pca.messages import InputError, listing
 
@@ -50,7 +51,7 @@ class Parsed:
     values: str | None = None
     #: That of a delimited file, which hints at how the numbers in `obs` and `var` are spelled.
     delimiter: str = ","
-    #: An AnnData's `layers`, `obsm`, `varm`, `obsp`, `varp` and `uns`.
+    #: An AnnData's `layers`, `obsm`, `varm`, `obsp`, `varp`, `uns` and the parts of `raw`.
     slots: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Given for a table of free form, where `obs` holds all the columns of numbers, samples or not.
     header: list[str] | None = None
@@ -74,4 +75,4 @@ def choose(candidates: list[str], chosen: str | None, *, what: str, where: objec
     if not candidates:
         raise InputError(f"{where} holds no {what}.")
     problem = f"holds more than one {what}" if chosen is None else f"has no {what} named {chosen!r}"
-    raise InputError(f"{where} {problem}. Choose from {listing(candidates, 20)} with {option}= / --{option}.")
+    raise InputError(f"{where} {problem}. Choose from {listing(candidates, 20)} with {messages.option(option)}.")

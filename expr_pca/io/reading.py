@@ -16,7 +16,7 @@ from expr_pca.io.column_types import typed
 from expr_pca.io.ids import match
 from expr_pca.io.orientation import oriented
 from expr_pca.io.parsed import Parsed, Request
-from expr_pca.io.sample_columns import sorted_columns
+from expr_pca.io.sample_columns import sorted_columns, without_words
 from expr_pca.io.sheet import Key, Sheet, joined, matching
 from expr_pca.io.sidecar import read_sidecar
 from expr_pca.io.staging import FilePath
@@ -65,7 +65,7 @@ def read(
     sample_id
         The sheet's column of ids, if several fit.
     layer
-        The layer of an AnnData, or the assay of an R object, that holds the values.
+        The layer of an AnnData ("raw" for its `raw`), or the assay of an R object, that holds the values.
     select
         The object of an .rda or the worksheet of a workbook that holds the matrix, if several could; the measure to
         take from a table with several columns for each sample ("FPKM"); or both ("Sheet1:FPKM").
@@ -91,10 +91,12 @@ def read(
     where = os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {type(source).__name__}"
     notes, unwanted = request.notes, _as_list(exclude)
 
-    parsed = checks.with_numbers(sources.read_matrix(source, request), where)
+    parsed = without_words(checks.with_numbers(sources.read_matrix(source, request), where))
     _check_used(parsed, request, where)
     correction = read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = _sample_sheets(samples, request)
+    if sample_id is not None and (not sheets or sheets[0][0].by_position):
+        raise InputError(f"{option('sample_id')} names a column of a sample sheet, and no sheet with ids was given.")
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
     if parsed.header:
         before = parsed.obs.index

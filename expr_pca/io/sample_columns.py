@@ -15,10 +15,11 @@ import pandas as pd
 from expr_pca.core.types import Floats, Mask
 from expr_pca.io import checks
 from expr_pca.io.cells import as_texts, text_index
-from expr_pca.io.layout import is_annotation_name
+from expr_pca.io.layout import DASHES, is_annotation_name, name_pattern
 from expr_pca.io.measures import Blocks, find_blocks, splits
 from expr_pca.io.parsed import Parsed
 from expr_pca.io.profiles import FEWEST_ROWS, Profiles, unit_length
+from expr_pca.io.summaries import are_means, are_statistics
 from expr_pca.messages import InputError, counted, listing, option
 
 #: These follow the samples' values as closely as another sample does.
@@ -32,9 +33,7 @@ _RELATED, _ALIKE = 0.5, 0.8
 _NEAR, _NARROW = 0.15, 0.75
 #: No library of a study is this many times as deep as all the others.
 _DEEPER = 30
-#: What rounding leaves of a mean, as a share of the spread within a row. Technical replicates leave 0.05 or more.
-_ROUNDING = 0.02
-#: Columns compared with all the others. Wider tables come from programs that add no means.
+#: Columns that are compared with all the others.
 _MOST_COMPARED = 300
 
 
@@ -57,7 +56,7 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
         samples, unused = blocks.samples, blocks.unused
         parsed = replace(parsed, measure=None, var=_without_calls(parsed.var, blocks))
     at = list(samples)
-    if len(set(map(_pattern, samples.values()))) > 1 and not listed.issuperset(at):
+    if len(set(map(name_pattern, samples.values()))) > 1 and not listed.issuperset(at):
         columns = Profiles(parsed.x[at] if blocks else parsed.x)
         roles = _roles(list(samples.values()), columns, np.array([i in listed or samples[i] in named for i in at]))
         doubtful = [names[i] for i, role in zip(at, roles, strict=True) if role is _Role.DOUBTFUL]
@@ -69,6 +68,11 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
         samples = {i: samples[i] for i, role in zip(at, roles, strict=True) if role is not _Role.ANNOTATION}
     aside = [i for i in range(len(names)) if i not in samples and i not in unused]
     aside = [i for i in aside if names[i] or i in parsed.unread or not np.isnan(parsed.x[i]).all()]  # not the gaps
+    if len(samples) < 2 < len(aside) and not listed:
+        raise InputError(
+            f"{where} is a table of results, not a matrix: its columns ({listing(names)}) are not like one another, as "
+            "samples are. Give the table that has a column of values for each sample."
+        )
     var, places = parsed.var, {name: i for i, name in enumerate(parsed.header or [])}
     if aside:
         var = pd.concat([var, *(_annotation(parsed, i) for i in aside)], axis=1)
@@ -78,6 +82,21 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
     obs = parsed.obs.set_axis(text_index([samples.get(i, name) for i, name in enumerate(names)]))
     parsed = replace(parsed, obs=obs, var=var, unread={i: cells for i, cells in parsed.unread.items() if i in samples})
     return checks.subset(parsed, 0, np.isin(np.arange(len(names)), list(samples)))
+
+
+def without_words(parsed: Parsed) -> Parsed:
+    """With the columns in `var` that began with numbers or gaps, but turned out to hold mostly words."""
+    n_words = {
+        i: sum(text not in DASHES and text != "" for text in column.cells.values())
+        for i, column in parsed.unread.items()
+    }
+    wordy = [i for i, n in n_words.items() if n > np.isfinite(parsed.x[i]).sum()]
+    if not wordy:
+        return parsed
+    keep = ~np.isin(np.arange(len(parsed.obs)), wordy)
+    var = pd.concat([parsed.var, *(_annotation(parsed, i) for i in wordy)], axis=1)
+    unread = {int(keep[:i].sum()): column for i, column in parsed.unread.items() if keep[i]}
+    return checks.subset(replace(parsed, var=var, unread=unread), 0, keep)
 
 
 def _without_calls(var: pd.DataFrame, blocks: Blocks) -> pd.DataFrame:
@@ -96,44 +115,39 @@ def _annotation(parsed: Parsed, i: int) -> pd.Series:
     return pd.Series(values, parsed.var.index, name=parsed.obs.index[i])
 
 
-def _pattern(name: str) -> str:
-    """What the names of replicates share: all but their numbers and lone letters."""
-    return re.sub(r"\d+", "0", re.sub(r"(?<![^\W\d_])[^\W\d_](?![^\W\d_])", "a", name.casefold()))
-
-
 def _roles(names: list[str], columns: Profiles, listed: Mask) -> list[_Role]:
     is_known = np.array([is_annotation_name(name) for name in names]) & ~listed
+    by_name = [_Role.ANNOTATION if known else _Role.SAMPLE for known in is_known]
     if not columns.can_tell:
-        return [_Role.ANNOTATION if known else _Role.SAMPLE for known in is_known]
-    patterns = np.array([_pattern(name) for name in names])
+        return by_name
+    patterns = np.array([name_pattern(name) for name in names])
     likeness = _likeness(columns, ~is_known)
     alike = likeness >= _ALIKE
-    is_summary = _are_means(columns, alike, patterns) & ~listed
-    sizes = Counter(patterns[alike & ~is_summary])
-    is_replicate = np.array([sizes[pattern] > 1 for pattern in patterns])
-    has_replicates = 2 * (is_replicate & alike).sum() > (alike & ~is_summary & ~is_known).sum()
-    lone = alike & ~is_replicate & ~listed
-    is_summary |= lone & (has_replicates | is_known) & [bool(_SUMMARY.search(name.casefold())) for name in names]
-    if has_replicates and columns.is_whole[is_replicate & alike & ~is_summary].all():
-        is_summary |= lone & ~columns.is_whole
+    is_summary = are_means(columns, alike, patterns) & ~listed
     sure = alike & ~is_summary & ~is_known
+    sizes = Counter(patterns[sure])
+    replicates = sure & [sizes[pattern] > 1 for pattern in patterns]
+    is_worded = np.array([bool(_SUMMARY.search(name.casefold())) for name in names])
+    # Only where the samples' names follow a pattern does one that breaks it stand out.
+    if has_pattern := 2 * replicates.sum() > sure.sum():
+        sure, lone = replicates, alike & ~replicates & ~listed
+        is_fractional = ~columns.is_whole & columns.is_whole[sure].all()
+        is_summary |= lone & (is_worded | is_fractional | are_statistics(columns, lone, sure, patterns))
     if not sure.any():
-        return [_Role.ANNOTATION if known else _Role.SAMPLE for known in is_known]
-    is_akin = np.isin(patterns, patterns[sure]) & ~is_known
-    first, last = np.flatnonzero(is_akin & ~is_summary)[[0, -1]]
+        return by_name
+    is_akin = np.isin(patterns, patterns[sure]) & ~is_known & ~is_summary
+    first, last = np.flatnonzero(is_akin)[[0, -1]]
 
     def role(i: int) -> _Role:
-        if is_summary[i]:
-            return _Role.ANNOTATION
         if is_akin[i] or listed[i]:
             return _Role.SAMPLE
-        if not columns.known[:, i].any():
+        if is_summary[i] or not columns.known[:, i].any():
             return _Role.ANNOTATION
         found = _by_distribution(columns, i, sure, likeness[i])
         if is_known[i]:
-            return _Role.SAMPLE if alike[i] and found is _Role.SAMPLE else _Role.ANNOTATION
+            return _Role.SAMPLE if alike[i] and found is _Role.SAMPLE and not is_worded[i] else _Role.ANNOTATION
         is_among = first < i < last and columns.kind[i] in columns.kind[sure]
-        return _Role.SAMPLE if is_among or (found is _Role.DOUBTFUL and not has_replicates) else found
+        return _Role.SAMPLE if is_among or (found is _Role.DOUBTFUL and not has_pattern) else found
 
     return [role(i) for i in range(len(names))]
 
@@ -152,56 +166,27 @@ def _likeness(columns: Profiles, possible: Mask) -> Floats:
     return correlation / np.median(correlation[core])
 
 
-def _are_means(columns: Profiles, alike: Mask, patterns: np.ndarray) -> Mask:
-    """Which columns are the mean or the sum of others. A copy of a sample, or a mixture of two, is still a sample."""
-    found, at = np.zeros(len(alike), bool), np.flatnonzero(alike)
-    if not 3 <= len(at) <= _MOST_COMPARED:
-        return found
-    x = columns.values[:, at][columns.known[:, at].all(axis=1)]
-    x = x[(spread := x.std(axis=1)) > np.median(spread)] if len(x) else x  # where rounding matters least
-    if len(x) < max(FEWEST_ROWS // 2, len(at) + 10):
-        return found
-    x = x / x.std(axis=1, keepdims=True)
-    gram = x.T @ x / len(x)
-    misfit = np.diag(np.linalg.inv(gram + (1e-8 + 1e-14 * np.trace(gram)) * np.eye(len(at)))) ** -0.5
-    never_least = (x >= np.partition(x, 1, axis=1)[:, 1:2]).all(axis=0)
-    for j in np.flatnonzero((misfit < _ROUNDING) & never_least):
-        from scipy.optimize import nnls
-
-        # Without the other candidates, if that works: a total is as much the sum of two means as of their samples.
-        for others in (~(never_least & (patterns[at] == patterns[at[j]])), np.ones(len(at), bool)):
-            others = others & (np.arange(len(at)) != j) & ~found[at]
-            weights, residual = nnls(x[:, others], x[:, j]) if others.any() else (np.zeros(0), np.inf)
-            if residual < _ROUNDING * np.sqrt(len(x)):
-                members = at[others][weights > 0.1 * weights.max()]
-                is_akin = patterns[at[j]] in patterns[members]
-                found[at[j]] = len(members) > (2 if is_akin else 1) and (
-                    not is_akin or np.ptp(weights[weights > 0.1 * weights.max()]) < _ROUNDING
-                )
-                break
-    return found
-
-
 def _by_distribution(columns: Profiles, i: int, samples: Mask, likeness: float) -> _Role:
     """What a column is whose name is unlike the samples'. A failed library is shallow or scrambled, but a library."""
     is_linear = 2 * columns.is_skewed[samples].sum() > samples.sum()
     quantiles = np.log1p(np.maximum(columns.quantiles, 0)) if is_linear else columns.quantiles
     own, theirs = quantiles[:, i], quantiles[:, samples]
-    low, middle, high = own[[0, 2, 4]]
+    low, quartile, middle, _, high = own
     span = np.median(theirs[-1] - theirs[0])
-    if low == middle == 0 and not columns.is_signed[i] and not columns.is_probability[i]:
+    is_same_kind = columns.kind[i] in columns.kind[samples]
+    if low == middle == 0 and (is_same_kind or columns.is_whole[i]) and not columns.is_signed[i]:
         return _Role.DOUBTFUL if columns.n_distinct[i] == 2 else _Role.SAMPLE  # nearly empty, unless it is a flag
-    if columns.kind[i] not in columns.kind[samples] or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
+    dips_below_zero = not is_linear and columns.is_signed[i] and (quartile > 0 or likeness >= _ALIKE)  # as logs may
+    if not (is_same_kind or dips_below_zero) or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
         return _Role.ANNOTATION
-    if np.abs(theirs - own[:, None]).max(axis=0).min() < _NEAR * span and columns.is_skewed[i] >= is_linear:
-        return _Role.SAMPLE
+    is_near = np.abs(theirs - own[:, None]).max(axis=0).min() < _NEAR * span
     if not is_linear:
-        if (
-            abs(np.median(theirs[2])) < _NEAR * span and abs(middle) < span
-        ):  # centred values need not resemble each other
+        are_centred = abs(np.median(theirs[2])) < _NEAR * span and abs(middle) < span  # those need not be alike
+        if is_near or are_centred or likeness >= _ALIKE:
             return _Role.SAMPLE
         return _Role.DOUBTFUL if theirs[0].min() <= middle <= theirs[-1].max() else _Role.ANNOTATION
-    if columns.is_skewed[i] and likeness > _RELATED and (low == 0 or likeness >= _ALIKE):
+    is_other_depth = likeness > _RELATED if low == 0 else likeness >= _ALIKE and columns.is_whole[i]
+    if columns.is_skewed[i] and (is_near or is_other_depth):
         return _Role.SAMPLE
     is_unlike = high - low < _NARROW * span or middle > theirs[2].max() + np.log(_DEEPER) or not columns.is_skewed[i]
-    return _Role.ANNOTATION if low > 0 and is_unlike else _Role.DOUBTFUL
+    return _Role.ANNOTATION if low > 0 and is_unlike and likeness < _ALIKE else _Role.DOUBTFUL

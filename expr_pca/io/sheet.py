@@ -11,7 +11,7 @@ from expr_pca.io.cells import as_text, as_texts, distinct, text_index, tidied, t
 from expr_pca.io.column_types import typed
 from expr_pca.io.ids import Match, match
 from expr_pca.io.layout import is_row_numbers, is_unnamed
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 
 _ID_NAME = re.compile(r"sample|^id$|[\W_]id$|name|file|run|library|array|accession|barcode|label", re.IGNORECASE)
 _NUMBERED_ID_NAME = re.compile(r"(sample|(\b|_|sample)id|name|library|array)[\W_]*(no|nr|number)?\W*$", re.IGNORECASE)
@@ -199,20 +199,20 @@ def _check_key(sheet: Sheet, key: Key, ids: list[str]) -> None:
         raise InputError(
             f"No column of {sheet.name} matches the matrix's samples ({listing(ids, 4)}). Its columns are "
             f"{listing(sheet.table)}, with ids such as {listing(sheet.texts(shown), 4)}. "
-            "Give it a header and a column that holds the matrix's ids; name one of small numbers with sample_id= / "
-            "--sample-id."
+            "Give it a header and a column that holds the matrix's ids; name one of small numbers with "
+            f"{option('sample_id')}."
         )
     if unmatched := [name for name in ids if name not in key.match.pairs]:
         spare = sorted(set(sheet.texts(key.column)) - set(key.match.pairs.values()) - {""})
         raise InputError(
             f"{sheet.name} has no row for {counted(len(unmatched), 'sample')} of the matrix: {listing(unmatched)}. "
             + (f"Left over in its column {key.column!r}: {listing(spare)}. " if spare else "")
-            + "Correct the ids, add the rows, or leave those samples out (exclude= / --exclude)."
+            + f"Correct the ids, add the rows, or leave those samples out ({option('exclude')})."
         )
     if key.rival is not None:
         raise InputError(
             f"Columns {key.column!r} and {key.rival!r} of {sheet.name} both match the samples, in different orders. "
-            "Name the one that holds their ids with sample_id= / --sample-id."
+            f"Name the one that holds their ids with {option('sample_id')}."
         )
 
 

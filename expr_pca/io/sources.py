@@ -9,7 +9,7 @@ from expr_pca.io import files, grid, values
 from expr_pca.io.formats import anndata_files, gct, geo, per_sample, r_data, table, workbook
 from expr_pca.io.parsed import Parsed, Request, TableSource
 from expr_pca.io.sheet import Sheet
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, option
 
 _OTHER_KINDS = {
     b"BAM\x01": "aligned reads. Count them first, with featureCounts or the like",
@@ -60,7 +60,7 @@ def read_matrix(source: object, request: Request) -> Parsed:
         return per_sample.read_folder(path, request, read_table)
     request.paths.append(path)
     if kind == "cls":
-        raise InputError(f"{path} is a CLS file of class labels. Give it as samples= / --samples, beside the matrix.")
+        raise InputError(f"{path} is a CLS file of class labels. Give it as {option('samples')}, beside the matrix.")
     if kind == "text" and (tool := per_sample.tool_of(path)):
         raise InputError(f"{path} is one sample's {tool} output. Give the folder that holds every sample's file.")
     readers = {

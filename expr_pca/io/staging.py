@@ -1,10 +1,10 @@
 """Write outputs whole or not at all, and never over an input."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from expr_pca.messages import InputError
@@ -52,7 +52,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
 
 
 @contextmanager
@@ -64,10 +64,12 @@ def staged(folder: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[Pat
     folder = as_path(folder)
     check_outputs([folder / ".output"])
     with _writing(folder):
-        scratch = Path(tempfile.mkdtemp(prefix=".expr-pca-", dir=_nearest(folder)))
+        # Not mkdtemp: on Windows its folder is for the owner alone, and files keep that when they are moved out.
+        scratch = _nearest(folder) / f".expr-pca-{secrets.token_hex(8)}"
+        missing = [parent for parent in (folder, *folder.absolute().parents) if not parent.exists()]
         try:
             new, old = scratch / "new", scratch / "old"
-            new.mkdir()
+            new.mkdir(parents=True)
             old.mkdir()
             yield new
             names = sorted(path.name for path in new.iterdir())
@@ -75,17 +77,23 @@ def staged(folder: FilePath, *, inputs: Iterable[FilePath] = ()) -> Iterator[Pat
             folder.mkdir(parents=True, exist_ok=True)
             aside = [(folder / name, old / name) for name in names if (folder / name).exists()]
             _move_all([*aside, *((new / name, folder / name) for name in names)])
+        except BaseException:
+            for made in missing:
+                with suppress(OSError):  # it was not made, or something else has been put there
+                    made.rmdir()
+            raise
         finally:
-            shutil.rmtree(scratch)
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done = []
+    begun = []
     try:
         for source, target in moves:
+            begun.append((source, target))  # first, since a signal may come at any point
             source.replace(target)
-            done.append((source, target))
     except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.replace(source)
         raise

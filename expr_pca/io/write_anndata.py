@@ -1,7 +1,7 @@
 """Write an AnnData as .h5ad or .zarr, whatever its names and columns, and a lazy matrix a block at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,9 @@ def write_h5ad(adata: AnnData, path: FilePath) -> None:
                 raise InputError(f"{path} cannot hold something in adata.{key} ({error}). Remove it.") from error
         matrices: list[tuple[Any, str, Matrix]] = [(store, "X", adata.X)]
         matrices += [(store["layers"], key, x) for key, x in layers.items()]
+        if adata.raw is not None:
+            store["raw"].attrs.update({"encoding-type": "raw", "encoding-version": "0.1.0"})
+            matrices.append((store["raw"], "X", adata.raw.X))
         for group, key, x in matrices:
             if is_lazy(x) and not is_sparse(x._meta):
                 _stream(group, key, x, np.dtype(np.float32) if single and x.dtype.kind == "f" else x.dtype)
@@ -60,9 +63,23 @@ def _created(path: Path) -> Iterator[Any]:
         import zarr
 
         yield zarr.open_group(path, mode="w")
-    else:
-        with h5py.File(path, "w") as file:
-            yield file
+        return
+    # HDF5 crashes if it cannot empty a dataset's buffer on closing it. Without buffers, the write itself fails.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    creation = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    creation.set_obj_track_times(False)
+    file = h5py.File(h5py.h5f.create(bytes(path), fcpl=creation, fapl=access))
+    try:
+        yield file
+        file.flush()
+    except RuntimeError as error:  # how h5py reports a failure to write the file's own structure
+        raise OSError("HDF5 could not finish the file; the disk may be full") from error
+    finally:
+        with suppress(OSError, RuntimeError):  # only after a failure, which is reported
+            file.close()
 
 
 def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
@@ -88,6 +105,8 @@ def _storable(adata: AnnData) -> tuple[dict[str, Any], dict[str, Matrix]]:
     small = {"obs": table(adata.obs), "var": table(adata.var)}
     text = {axis: _made_categorical(getattr(adata, axis), frame) for axis, frame in small.items()}
     parts = {slot: nested(mapping(adata, slot)) for slot in MAPPINGS}
+    if adata.raw is not None:
+        parts["raw"] = {"var": table(adata.raw.var), "varm": nested(dict(adata.raw.varm))}
     own = AnnData(obs=pd.DataFrame(index=[]), uns=nested(dict(adata.uns)))
     if read := slots.record(own, "read"):
         slots.set_record(own, "read", read | {"inputs": shareable(read.get("inputs", []))})
@@ -102,7 +121,7 @@ def _made_categorical(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
 
 
 def _column(column: pd.Series, index: pd.Index) -> pd.Series:
-    """In a type that every anndata stores. Text with gaps has to be a categorical."""
+    """In a type that anndata stores. Text with gaps is a categorical, as it is in every file of format 1."""
     column = column.infer_objects().set_axis(index)
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = column.cat.categories

@@ -1,8 +1,8 @@
 """Write a table as delimited text, in which every name stays text and every number keeps its digits."""
 
 import bz2
-import gzip
 import lzma
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
@@ -30,10 +30,11 @@ class Table(NamedTuple):
     widths: dict[int, int]
 
 
-PACKERS: dict[str, Callable[..., Any]] = {
-    ".gz": partial(gzip.GzipFile, compresslevel=4, mtime=0),  # no time stamp: equal tables give equal files
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+#: Not gzip.open and its like: when the disk is full, their buffers complain again as they are collected.
+PACKERS: dict[str, Callable[[], Any]] = {
+    ".gz": partial(zlib.compressobj, level=4, wbits=31),  # without a time stamp, so equal tables give equal files
+    ".bz2": bz2.BZ2Compressor,
+    ".xz": lzma.LZMACompressor,
 }
 
 
@@ -41,10 +42,13 @@ def write_text(path: Path, table: Table, delimiter: str, n_pieces: int) -> list[
     """Returns the names that were escaped."""
     escaped: list[str] = []
     header: Rows = [[name] for name in table.names]
-    with PACKERS.get(path.suffix.lower(), open)(path, "wb") as file, parallel.threads(n_pieces) as ordered_map:
+    packer = PACKERS[suffix]() if (suffix := path.suffix.lower()) in PACKERS else None
+    with path.open("wb") as file, parallel.threads(n_pieces) as ordered_map:
         for text, changed in ordered_map(partial(_lines, delimiter), chain([header], table.pieces)):
-            file.write(text)
+            file.write(packer.compress(text) if packer else text)
             escaped += changed
+        if packer:
+            file.write(packer.flush())
     if escaped := list(dict.fromkeys(escaped)):
         log.info(
             "In %s, %s that a spreadsheet would run as a formula got a ' in front: %s.",

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from expr_pca.core.covariate import Covariate, level_label
 from expr_pca.core.types import Floats
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 from expr_pca.study.matrix import check_anndata
 from expr_pca.study.slots import record, say
 
@@ -58,7 +58,7 @@ def covariate(adata: AnnData, name: str, *, factor: bool = False, complete: bool
         missing = adata.obs_names[~typed.known]
         raise InputError(
             f"Column {name!r} has no value for {counted(len(missing), 'sample')}: {listing(missing)}. "
-            "Fill them in, or leave those samples out (exclude= / --exclude)."
+            f"Fill them in, or leave those samples out ({option('exclude')})."
         )
     if not factor and _is_numeric(column):
         say(adata, _type_note(typed))
@@ -106,10 +106,10 @@ def _column(adata: AnnData, name: str) -> pd.Series:
     if name in adata.var.columns:
         raise InputError(
             f"{name!r} describes the genes (var), not the samples (obs). If this AnnData is genes × samples, "
-            'open it with ep.read(adata, genes="rows") / --genes rows.'
+            f"read it with {option('genes', 'rows')}."
         )
     if not columns:
-        raise InputError(f"There is no column {name!r}: no sample sheet was given (samples= / --samples).")
+        raise InputError(f"There is no column {name!r}: no sample sheet was given ({option('samples')}).")
     if {f"{name}_1", f"{name}_2"} <= set(columns):  # as `read` names them
         raise InputError(
             f"The sample sheet has no single column {name!r}, but {name + '_1'!r} and {name + '_2'!r}. "
@@ -145,7 +145,10 @@ def _typed(name: str, column: pd.Series, factor: bool, declared: str | None) -> 
             return Covariate(name, numbers)
     # Numbers and dates sort by value and a categorical keeps its own order; text is sorted below.
     is_text = pd.api.types.is_string_dtype(column.dtype)
-    codes, distinct = pd.factorize(column, sort=not is_text)
+    try:
+        codes, distinct = pd.factorize(column, sort=not is_text)
+    except TypeError as error:
+        raise InputError(f"Column {name!r} holds lists, not one value for each sample.") from error
     labels = [level_label(value) for value in distinct]
     levels = [label for label in dict.fromkeys(labels) if label]
     _check_spelling(name, levels)

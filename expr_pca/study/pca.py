@@ -11,9 +11,9 @@ from expr_pca.core.svd import Pca, centred_gram, decompose
 from expr_pca.core.svd.decompose import DEFAULT_PASSES, spectrum
 from expr_pca.core.svd.solvers import GRAM_LIMIT
 from expr_pca.core.svd.survey import Survey, matches, probe, survey
-from expr_pca.core.svd.verify import verified
+from expr_pca.core.svd.verify import Mismatch, verified
 from expr_pca.core.types import Floats, Matrix
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError, listing, option
 from expr_pca.study import slots
 from expr_pca.study.matrix import check_anndata, check_orientation, expression, matrix
 from expr_pca.study.sharing import known_of
@@ -166,7 +166,9 @@ def _read(adata: AnnData) -> StudyPca | str:
     scores, loadings = blocks.dense(adata.obsm[slots.SCORES]), blocks.dense(adata.varm[slots.LOADINGS])
     if "fingerprint" not in stored:
         foreign = verified(expression(adata, layer), scores, loadings)
-        if foreign is None:
+        if foreign is Mismatch.APPROXIMATE:
+            return "The stored PCA was made by another program, and is only approximate, as a randomized solver's is."
+        if foreign is Mismatch.OTHER_DATA:
             return "The stored PCA was made by another program, and is not a centred PCA of the data as it is now."
         pca = StudyPca(**vars(foreign), layer=layer, params={"scale": False})
     elif len(stored["mean"]) != adata.n_vars or not matches(known.x, stored["fingerprint"]):
@@ -215,5 +217,5 @@ def check_values(adata: AnnData, x: Matrix, genes: Survey) -> None:
         if empty.any():
             raise InputError(
                 f"Every value is missing for {listing(adata.obs_names[empty])}. "
-                "Leave such samples out (exclude= / --exclude)."
+                f"Leave such samples out ({option('exclude')})."
             )

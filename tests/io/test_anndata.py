@@ -1,6 +1,7 @@
 import importlib.util
 import pickle
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +11,9 @@ from anndata import AnnData
 import expr_pca as ep
 from expr_pca.core.blocks import dense, is_lazy
 from expr_pca.io.formats import anndata_files
+from expr_pca.study.columns import usable
 from expr_pca.study.slots import notes
-from tests.support.files import matrix_of, said
+from tests.support.files import TSV, matrix_of, put, said
 
 SHEET = pd.DataFrame({"id": ["c", "b", "a"], "group": ["z", "y", "x"]})
 KINDS = [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.csc_matrix]
@@ -160,3 +162,35 @@ def test_truncated_h5ad(tmp_path):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(ep.InputError, match=r"x\.h5ad cannot be read"):
         ep.read(path)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("name", ["x.h5ad", "x.zarr"])
+def test_raw_and_graphs_are_kept(name, lazy, tmp_path):
+    whole = study(scipy.sparse.csr_matrix if name == "x.zarr" else np.asarray)
+    source = whole[:, :10].copy()
+    source.raw, source.obsp["near"] = whole, scipy.sparse.csr_matrix(np.eye(30))
+    ep.io.write_h5ad(source, tmp_path / name)
+    ep.io.write_h5ad(ep.read(tmp_path / name, exclude="s0", lazy=lazy), tmp_path / "y.h5ad")
+    again = anndata.read_h5ad(tmp_path / "y.h5ad")
+    assert (again.shape, again.raw.shape, again.obsp["near"].shape) == ((29, 10), (29, 40), (29, 29))
+    counts = ep.read(tmp_path / "y.h5ad", layer="raw", lazy=lazy)
+    assert list(counts.var_names) == list(whole.var_names)
+    np.testing.assert_array_equal(dense(counts.X), dense(whole.X)[1:])
+
+
+def test_no_option_is_ignored(tmp_path):
+    path = put(tmp_path / "m", TSV)
+    for options in {"lazy": True}, {"sample_id": "id"}, {"select": "x"}, {"strand": "forward"}:
+        with pytest.raises(ep.InputError, match=f"{next(iter(options))}="):
+            ep.read(path, **options)
+
+
+def test_an_unused_column_of_lists(tmp_path):
+    source = study()
+    source.obs["files"] = [[f"{i}a", f"{i}b"] for i in range(30)]
+    source.obs["arrays"] = [np.arange(2)] * 30
+    adata = ep.read(source, pd.DataFrame({"group": ["a", "b"] * 15, "files": source.obs["files"]}))
+    assert [column.name for column in usable(adata)[0]] == ["group"]
+    ep.io.write_h5ad(adata, tmp_path / "x.h5ad")
+    assert ep.read(tmp_path / "x.h5ad").obs.loc["s1", ["files", "arrays"]].tolist() == ["1a, 1b", "0, 1"]

@@ -175,3 +175,71 @@ def test_a_format_s_counts_stay_counts_however_shallow(tmp_path):
         rows = (f"g{i}\t{count:.2f}\n" for i, count in enumerate([90.5, *rng.uniform(0.1, 14, 500)]))
         put(tmp_path / f"{name}.genes.results", "gene_id\texpected_count\n" + "".join(rows))
     assert "taken for counts" in said(ep.pp.normalize(ep.read(tmp_path), copy=True))
+
+
+def test_quotes_and_long_lines_of_geo_and_gct(tmp_path):
+    series = GEO.replace("A study, of 2", '5" disks, "' + "GSM1 " * 30_000).replace('"one"', '"the 3" one"')
+    assert ep.read(put(tmp_path / "m", series)).obs["title"].tolist() == ['the 3" one', "two"]
+    names = "\t".join(f"s{i}" for i in range(12_500))
+    rows = "".join(f"{gene}\t{text}" + "\t1.5" * 12_500 + "\n" for gene, text in [("a", '"open'), ("b", 'shut"')])
+    adata = ep.read(put(tmp_path / "m", f"#1.2\n2\t12500\nName\tDescription\t{names}\n{rows}"))
+    assert (adata.shape, adata.var["Description"].tolist()) == ((12_500, 2), ['"open', 'shut"'])
+
+
+FEATURE_COUNTS = "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\t{}x.bam\n"
+STRINGTIE = "Gene ID\tGene Name\tReference\tStrand\tStart\tEnd\tCoverage\tFPKM\tTPM\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "text"),
+    [
+        (
+            ".txt",
+            FEATURE_COUNTS.format("gene_name\tlevel_id\t") + "A\t1\t1\t9\t+\t9\ta\tx\t1\nB\t1\t1\t9\t+\t9\tb\ty\t2\n",
+        ),
+        (".txt", "A\ta\tcoding\t1\nB\t\tcoding\t2\n__no_feature\t\t\t9\n"),
+        ("_gene_abund.tab", STRINGTIE + "".join(f"{gene}\tx\t1\t+\t1\t9\t5\t7\t1\n" for gene in "ABB")),
+    ],
+)
+def test_folders_with_further_columns(ending, text, tmp_path):
+    for name in "ab":
+        put(tmp_path / f"{name}{ending}", text)
+    assert ep.read(tmp_path).to_df().to_dict("index") == {name: {"A": 1, "B": 2} for name in "ab"}
+
+
+def test_bootstraps_are_not_samples(tmp_path):
+    text = "target_id\tlength\teff_length\test_counts\ttpm\nt1\t9\t8\t7\t6\n"
+    for name in "a/abundance", "a/bs_abundance_0", "b/abundance", "b/bs_abundance_0":
+        put(tmp_path / f"{name}.tsv", text)
+    assert list(ep.read(tmp_path).obs_names) == ["a", "b"]
+
+
+def test_a_pipeline_s_whole_folder(tmp_path):
+    for name in "ab":
+        put(tmp_path / name / "quant.sf", (FIXTURES / "salmon/s1/quant.sf").read_text())
+        put(tmp_path / name / "aux_info" / "ambig_info.tsv", "UniqueCount\tAmbigCount\n1\t2\n")
+        biotypes = "protein_coding\t" + "1;" * 70_000 + "\t1\t9\t+\t9\t5\nrRNA\t1\t1\t9\t+\t9\t2\n"
+        put(tmp_path / "featurecounts" / f"{name}.featureCounts.txt", FEATURE_COUNTS.format("") + biotypes)
+        put(tmp_path / "featurecounts" / f"{name}.biotype_counts_mqc.tsv", "protein_coding\t5\nrRNA\t2\n")
+        put(tmp_path / "rseqc" / f"{name}.pos.DupRate.xls", "Occurrence\tUniqReadNumber\n1\t50\n2\t9\n")
+        put(tmp_path / "stringtie" / f"{name}.gene.abundance.txt", STRINGTIE + "A\tx\t1\t+\t1\t9\t5\t7\t1\n")
+    put(tmp_path / "salmon.merged.gene_counts.tsv", "gene_id\tgene_name\ta\tb\nG\tg\t1\t2\n")
+    assert ep.read(tmp_path).shape == (2, 20)
+    assert list(ep.read(tmp_path / "stringtie").obs_names) == ["a", "b"]
+
+
+def test_genes_are_the_second_column():
+    table = pd.read_csv(FIXTURES / "tx2gene.csv").set_axis(["tx", "symbol"], axis=1).assign(gene_biotype="coding")
+    adata = ep.read(FIXTURES / "salmon", tx2gene=table)
+    assert set(adata.var_names) == set(table["symbol"]) and adata.var.empty
+    assert "column 'symbol'" in said(adata)
+
+
+def test_r_files_say_what_r_says():
+    adata = ep.read(FIXTURES / "renamed.rds")
+    assert (list(adata.obs_names), adata.var_names[0]) == (["s4", "s2", "s3", "s1"], "G1")
+    np.testing.assert_array_equal(adata.X, R_VALUES)
+    assert adata.obs.to_dict("list") == {"run": ["a", "a", "b", "b"], "time": ["2020-01-30 23:30:00"] * 4}
+    assert list(ep.read(FIXTURES / "numbered.rds").var_names) == ["1", "2", "3", "4", "5"]
+    with pytest.raises(ep.InputError, match="a DelayedArray"):
+        ep.read(FIXTURES / "delayed.rds")

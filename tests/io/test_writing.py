@@ -241,3 +241,25 @@ def test_the_mark_survives_unpacking_and_packing(suffix, module, keep_original, 
         packed.unlink()
     for copy in put(tmp_path / "m.tsv", text), put(tmp_path / "m.tsv.zst", zstd.compress(text)):
         assert origin(ep.read(copy)) == {"method": "combat"}
+
+
+@pytest.mark.parametrize("suffix", [".tsv", ".tsv.gz", ".xlsx", ".h5ad", ".zarr"])
+@pytest.mark.parametrize("limit", [100, 3000, 40_000])
+def test_a_full_disk_gives_one_line_and_leaves_nothing(limit, suffix, tmp_path, capfd):
+    resource = pytest.importorskip("resource")
+    adata, before = AnnData(np.random.default_rng(0).normal(size=(40, 500))), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(ep.InputError, match=r"^Cannot write \S+: (File too large|.* may be full)\.$"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, before[1]))
+        try:
+            ep.io.write_matrix(adata, tmp_path / "new" / f"m{suffix}")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(tmp_path.iterdir())
+    assert not capfd.readouterr().err
+
+
+def test_an_interruption_leaves_nothing(tmp_path):
+    with pytest.raises(SystemExit), ep.io.staged(tmp_path / "qc") as scratch:
+        put(scratch / "a", "new")
+        raise SystemExit
+    assert not list(tmp_path.iterdir())

@@ -2,6 +2,7 @@ import anndata as ad
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
 
 import expr_pca as ep
 from expr_pca.study import pca as module
@@ -101,6 +102,14 @@ def test_another_programs_pca_is_verified():
     for changed in (foreign(x)[1:], foreign(x)[:, 5:], edited(foreign(x.copy()), 0, x[0] + 0.5)):
         with pytest.raises(ep.InputError, match="another program"):
             stored_pca(changed)
+
+
+def test_a_randomized_pca_is_called_approximate():
+    x = np.random.default_rng(0).normal(size=(60, 200))
+    adata, solver = foreign(x), PCA(4, svd_solver="randomized", iterated_power=1, random_state=0)
+    adata.obsm["X_pca"], adata.varm["PCs"] = solver.fit_transform(x), solver.components_.T
+    with pytest.raises(ep.InputError, match="only approximate"):
+        stored_pca(adata)
 
 
 @pytest.mark.peers

@@ -45,10 +45,21 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
     obs, var = pd.DataFrame(adata.obs).copy(), pd.DataFrame(adata.var).copy()
     _restore(own, obs, var, parts)
     x, layer = adata.X, request.layer
+    if adata.raw is not None:
+        parts["raw"] = {"X": adata.raw.X, "var": adata.raw.var.copy(), "varm": dict(adata.raw.varm)}
     if layer is not None or x is None:
-        layer = choose(list(parts["layers"]), layer, what="layer", where=where, option="layer")
-        x = parts["layers"][layer]
-        restored = AnnData(x if adata.X is None else adata.X, layers=dict(parts["layers"]), uns=own.uns)
+        raw = "raw.X" if "raw" in parts["layers"] else "raw"
+        layers = [*parts["layers"], *([raw] if "raw" in parts else [])]
+        layer = choose(layers, layer, what="layer", where=where, option="layer")
+        if layer in parts["layers"]:
+            x = parts["layers"][layer]
+            restored = AnnData(x if adata.X is None else adata.X, layers=dict(parts["layers"]), uns=own.uns)
+        else:
+            x, var, varm = parts.pop("raw").values()
+            parts |= {"layers": {}, "varm": varm, "varp": {}}  # raw has genes of its own
+            restored = AnnData(x, obs[[]], var[[]], layers={layer: x}, uns=copy.deepcopy(dict(own.uns)))
+            set_origin(restored, "X", None)
+            own.uns.pop(slots.PCA, None)
         set_origin(own, "X", origin(restored, layer))
         for step in ("normalize", "notes", "read"):  # they describe X
             slots.set_record(own, step, None)
@@ -85,6 +96,7 @@ def read_stored(path: Path, request: Request) -> Parsed:
             if "obs" not in store or "var" not in store:
                 raise InputError(f"{path} is not {kind}: it has no obs and var. Save it with anndata's write_h5ad.")
             keys = [*(["X"] if "X" in store else []), *(f"layers/{name}" for name in store.get("layers", []))]
+            keys += ["raw/X"] if "raw" in store and hasattr(store["raw"], "keys") else []
             size = sum(_n_bytes(store[key]) for key in keys)
             if request.lazy is True or (request.lazy == "auto" and size > LAZY_BYTES):
                 adata = _lazy(path, store, keys)
@@ -123,10 +135,14 @@ def _lazy(path: Path, store: Any, keys: list[str]) -> AnnData:
             f"{path} is to be read a block at a time, which needs Dask: install expr-pca with its `dask` extra "
             "(expr-pca[dask]), or run `pip install 'dask[array,distributed]'`. lazy=False loads it whole instead."
         )
-    names = [slot for slot in ("obs", "var", "obsm", "varm", "uns") if slot in store]
+    names = [slot for slot in ("obs", "var", "obsm", "varm", "obsp", "varp", "uns") if slot in store]
     small: dict[str, Any] = {slot: anndata.io.read_elem(store[slot]) for slot in names}
-    matrices = {key.removeprefix("layers/"): _dask_array(path.resolve(), key, store[key]) for key in keys}
-    return AnnData(matrices.pop("X", None), layers=matrices, **small)
+    matrices = {key: _dask_array(path.resolve(), key, store[key]) for key in keys}
+    if "raw/X" in matrices:
+        raw = {part: anndata.io.read_elem(store["raw"][part]) for part in ("var", "varm") if part in store["raw"]}
+        small["raw"] = {"X": matrices.pop("raw/X"), **raw}
+    x = matrices.pop("X", None)
+    return AnnData(x, layers={key.removeprefix("layers/"): layer for key, layer in matrices.items()}, **small)
 
 
 @dataclass(frozen=True)

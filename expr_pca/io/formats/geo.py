@@ -12,7 +12,7 @@ from expr_pca.io.files import open_text
 from expr_pca.io.grid import Place, Row
 from expr_pca.io.layout import Layout, spelling_of
 from expr_pca.io.parsed import Parsed, Request
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, option
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
 
@@ -29,7 +29,7 @@ def read_series(path: Path, request: Request) -> Parsed:
     if body and body[0].cells[0] == _END:
         raise InputError(
             f"{path} has an empty table, as is usual for RNA-seq: the counts are in the series' supplementary files on "
-            "GEO. Give those as the matrix, and this file as the sample sheet (samples= / --samples)."
+            f"GEO. Give those as the matrix, and this file as the sample sheet ({option('samples')})."
         )
     _check_end(path)
     names = grid.full_header(header.cells, [])

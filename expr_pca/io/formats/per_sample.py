@@ -1,10 +1,10 @@
-"""A folder with a file for each sample, from HTSeq, STAR, featureCounts, RSEM, Salmon or kallisto."""
+"""A folder with a file for each sample, from HTSeq, STAR, featureCounts, RSEM, Salmon, kallisto or StringTie."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,9 +16,9 @@ from expr_pca.io import files, grid, values
 from expr_pca.io.cells import MISSING, Spelling, is_number
 from expr_pca.io.checks import SUMMARY_ROWS
 from expr_pca.io.formats.transcripts import gene_counts, genes_in_names, genes_of
-from expr_pca.io.layout import Layout, is_text, spelling_of
+from expr_pca.io.layout import Layout, is_annotation_name, is_text, spelling_of
 from expr_pca.io.parsed import Parsed, Request, TableSource
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 
 #: By tool: the columns of ids, of counts and, for transcripts, of abundance and effective length.
 _COLUMNS = {
@@ -26,15 +26,19 @@ _COLUMNS = {
     "kallisto": ["target_id", "est_counts", "tpm", "eff_length"],
     "RSEM isoforms": ["transcript_id", "expected_count", "TPM", "effective_length"],
     "RSEM": ["gene_id", "expected_count"],
+    "StringTie": ["Gene ID", "TPM"],
     "STAR": ["gene_id", "unstranded", "stranded_first", "stranded_second"],  # as the GDC hands them out
 }
+_BIOTYPES = "featureCounts by biotype"
 _STRANDS = ["unstranded", "forward", "reverse"]
 #: The share of the reads on one strand from which a library counts as stranded.
 _STRANDED = 0.8
 _DEPTH = 3
-_NOT_DATA = re.compile(r"\.(bam|bai|cram|sam|f(ast)?q|fa(sta)?|gtf|gff3?|h5|html|json|log|pdf|png|bw|summary)(\.gz)?$")
+_NOT_DATA = re.compile(
+    r"^bs_abundance_\d+\.tsv|\.(bam|bai|cram|sam|f(ast)?q|fa(sta)?|gtf|gff3?|h5|html|json|log|pdf|png|bw|summary)(\.gz)?$"
+)
 _TOOL_SUFFIX = re.compile(
-    r"([._-]?(ReadsPerGene|quant|abundance|(genes|isoforms)\.results)|[._-](htseq|featureCounts|counts?|genes)"
+    r"([._-]?(ReadsPerGene|quant|gene[._]?abund(ances?)?|abundance|(genes|isoforms)\.results)|[._-](htseq|featureCounts|counts?|genes)"
     r"|\.rna_seq\.augmented_star_gene|\.(out|tab|sf|txt|tsv|csv|gz|bz2|xz|zst))+$",
     re.IGNORECASE,
 )
@@ -51,7 +55,7 @@ class _File:
 def tool_of(path: Path) -> str | None:
     """The tool that wrote a file, if it is one that never holds more than one sample."""
     found = _recognised(path, ".", n_rows=20)
-    return found.tool if found and found.tool not in ("featureCounts", "count table") else None
+    return found.tool if found and found.tool not in ("featureCounts", _BIOTYPES, "count table") else None
 
 
 def _recognised(path: Path, decimal: str | None, n_rows: int | None = None) -> _File | None:
@@ -69,15 +73,19 @@ def _recognised(path: Path, decimal: str | None, n_rows: int | None = None) -> _
         return _File(path, tool, Layout(names, rows[0].line, ids, [], numbers, spelling, []), delimiter)
 
     for tool, columns in _COLUMNS.items():
-        if set(columns) <= set(first):
+        if set(columns) <= set(first) and (tool != "StringTie" or "Coverage" in first):
             return file(tool, first.index(columns[0]), [first.index(name) for name in columns[1:]], header=True)
     if first[0] == "N_unmapped" and len(first) == 4:
         return file("STAR", 0, [1, 2, 3], header=False)
-    if first[:2] == ["Geneid", "Chr"] and first[-2] == "Length":
-        return file("featureCounts", 0, [len(first) - 1], header=True)
-    # An id, perhaps a symbol, and a count.
-    are_text = [is_text([cell for row in body for cell in row.cells[i : i + 1]]) for i in range(1, len(first))]
-    if are_text in ([False], [True, False]):
+    # An id, any attributes that were asked for, and a count.
+    columns_below = [[cell for row in body for cell in row.cells[i : i + 1]] for i in range(len(first))]
+    are_text = [is_text(cells) or not any(cells) for cells in columns_below]
+    if first[:2] == ["Geneid", "Chr"] and "Length" in first[:-1]:
+        extra = range(first.index("Length") + 1, len(first) - 1)
+        if all(are_text[i] or is_annotation_name(first[i]) for i in extra):
+            tool = _BIOTYPES if "protein_coding" in columns_below[0] else "featureCounts"
+            return file(tool, 0, [len(first) - 1], header=True)
+    elif all(are_text[1:-1]) and not are_text[-1]:
         has_header = not is_number(first[-1]) and first[-1] not in MISSING
         return file("count table" if has_header else "HTSeq", 0, [len(first) - 1], header=has_header)
     return None
@@ -100,8 +108,10 @@ def read_folder(
             x, var = gene_counts(table, genes, request.notes)
         else:
             var = genes_in_names(ids)
-            request.notes.append("The rows are transcripts. To sum them to genes, give tx2gene= / --tx2gene.")
-    kind = None if tool == "count table" else "counts"
+            request.notes.append(f"The rows are transcripts. To sum them to genes, give {option('tx2gene')}.")
+    elif tool == "StringTie":
+        request.notes.append("StringTie gives no counts, so its TPM are used, summed where it lists a gene twice.")
+    kind = None if tool in ("count table", "StringTie") else "counts"
     return Parsed(tool, x.copy() if len(table) > 1 else x, pd.DataFrame(index=names), var, oriented=True, values=kind)
 
 
@@ -129,15 +139,19 @@ def _sample_files(folder: Path, request: Request) -> list[_File]:
             by_tool.setdefault(found.tool, []).append(found)
     if "RSEM" in by_tool:
         by_tool.pop("RSEM" if request.tx2gene is not None and "RSEM isoforms" in by_tool else "RSEM isoforms", None)
-    for vague in ("count table", "HTSeq"):  # logs and sheets can have their shape
-        rivals = [found for tool, found in by_tool.items() if tool != vague]
-        if len(by_tool.get(vague, [])) <= max(map(len, rivals), default=0):
-            others |= {file.path: f"{file.path} is in another format." for file in by_tool.pop(vague, [])}
+    # A pipeline leaves these beside its counts, and its logs and sheets can have the shape of a plain table.
+    for lesser in (_BIOTYPES, "count table", "HTSeq", "StringTie"):
+        rivals = {tool: len(found) for tool, found in by_tool.items() if tool != lesser}
+        is_outdone = any(
+            n >= len(by_tool.get(lesser, [])) or (n > 1 and tool in _COLUMNS) for tool, n in rivals.items()
+        )
+        if lesser in by_tool and is_outdone and (lesser != "HTSeq" or set(rivals) != {"StringTie"}):
+            others |= {file.path: f"{file.path} is in another format." for file in by_tool.pop(lesser)}
     if len(by_tool) != 1:
         holds = f"the output of several tools ({listing(by_tool)})" if by_tool else "no samples' files that are known"
         raise InputError(
             f"{folder} holds {holds}. Give a folder with a file for each sample from one of HTSeq, STAR, "
-            "featureCounts, RSEM, Salmon and kallisto; or give the matrix file itself."
+            "featureCounts, RSEM, Salmon, kallisto and StringTie; or give the matrix file itself."
         )
     (found_files,) = by_tool.values()
     # Salmon writes quant.genes.sf beside quant.sf, and the same columns in both.
@@ -189,6 +203,8 @@ def _sample_names(folder: Path, paths: list[Path]) -> list[str]:
 def _stacked(found: list[_File], folder: Path) -> tuple[pd.Index, Floats]:
     """The ids of the rows, and the numbers as columns of the files × samples × rows."""
     parsed = (values.read_text(file.path, file.layout, file.delimiter, file.tool, []) for file in found)
+    if found[0].tool == "StringTie":
+        parsed = (_by_gene(sample) for sample in parsed)
     first = next(parsed)
     ids = first.var.index
     files.check_fits(folder, first.x.nbytes * len(found))
@@ -209,6 +225,12 @@ def _stacked(found: list[_File], folder: Path) -> tuple[pd.Index, Floats]:
     return ids, table
 
 
+def _by_gene(sample: Parsed) -> Parsed:
+    """StringTie lists a gene once for each stretch that its reads cover apart, which differs between samples."""
+    sums = pd.DataFrame(sample.x.T, sample.var.index).groupby(level=0, sort=False).sum(min_count=1)
+    return replace(sample, x=sums.to_numpy().T, var=sums[[]])
+
+
 def _strand(table: Floats, names: list[str], request: Request) -> int:
     """Which of STAR's columns to take. A stranded library has nearly all its reads in one of the last two."""
     _, forward, reverse = table.sum(axis=2, where=np.isfinite(table))
@@ -221,7 +243,7 @@ def _strand(table: Floats, names: list[str], request: Request) -> int:
         samples = np.array(names)[has_reads]
         groups = "; ".join(f"{_STRANDS[v]}: {listing(samples[verdicts == v], 3)}" for v in sorted(set(verdicts)))
         raise InputError(
-            f"The STAR files differ in strandedness ({groups}). Choose one column for all with strand= / --strand "
+            f"The STAR files differ in strandedness ({groups}). Choose one column for all with {option('strand')} "
             '("unstranded" suits a mixture), and treat the library type as a batch.'
         )
     else:

@@ -15,7 +15,7 @@ from expr_pca.io.formats.r_objects import RValue
 from expr_pca.io.formats.table import read_frame
 from expr_pca.io.ids import match
 from expr_pca.io.parsed import Parsed, Request, choose, part_and_measure
-from expr_pca.messages import InputError, listing
+from expr_pca.messages import InputError, listing, option
 
 MAGIC = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
 _FORMAT = "R data"
@@ -62,7 +62,7 @@ def read_r(path: Path, request: Request) -> Parsed:
         tables = {name: value.frame() for name, value in objects.items() if value.is_frame}
         matrices = [name for name, value in objects.items() if value.is_matrix or _assays(value)]
         # A frame as long as a matrix is wide describes its samples, and one that is mostly text describes something.
-        sizes = {size for name in matrices if objects[name].is_matrix for size in objects[name].matrix()[0].shape[:1]}
+        sizes = {objects[name].n_columns for name in matrices}
         numeric = [name for name, frame in tables.items() if _is_numeric(frame) and len(frame) not in sizes]
         if len(numeric) > 1:
             numeric = [a for a in numeric if not any(_describes(tables[a], tables[b]) for b in numeric)] or numeric
@@ -83,7 +83,7 @@ def read_r(path: Path, request: Request) -> Parsed:
         if assays := _assays(value):
             return replace(_experiment(value, assays, where, request), measure=measure)
         if request.layer is not None:
-            raise InputError(f"{where} is one matrix, with no assays to choose from. Leave out layer= / --layer.")
+            raise InputError(f"{where} is one matrix, with no assays to choose from. Leave out {option('layer')}.")
         parsed = _frame(tables.pop(name), where) if name in tables else _matrix(value)
         return _with_companions(replace(parsed, measure=measure), objects, tables, request)
 
@@ -133,9 +133,9 @@ def _experiment(value: RValue, assays: dict[str, RValue], where: str, request: R
     usual = next((name for name in ("exprs", "counts") if name in assays), None)
     name = choose(list(assays), request.layer or usual, what="assay", where=where, option="layer")
     if len(assays) > 1:
-        request.notes.append(f"Of the assays {listing(assays)}, {name!r} is used; layer= / --layer chooses another.")
+        request.notes.append(f"Of the assays {listing(assays)}, {name!r} is used; {option('layer')} chooses another.")
     parsed, slots, kind = _matrix(assays[name]), value.attributes, value.classes[0]
-    gene_ids = []
+    sample_ids, gene_ids = [], []
     if kind in _LISTS:
         samples, genes = value.items().get(_LISTS[kind][1]), value.items().get("genes")
     elif "assayData" in slots:
@@ -147,9 +147,13 @@ def _experiment(value: RValue, assays: dict[str, RValue], where: str, request: R
             named = ranges.attributes.get("partitioning") or ranges.attributes["ranges"]
             ids = named.attributes.get("NAMES")
         gene_ids = ids.strings() if ids else []
+        sample_ids = names.strings() if (names := slots["colData"].attributes.get("rownames")) else []
     obs, var = _described(parsed.obs, samples), _described(parsed.var, genes)
-    if gene_ids:
-        var = var.set_axis(text_index(gene_ids))
+    for axis, shown in ((obs, sample_ids), (var, gene_ids)):  # they are what R shows, whatever the assay's own say
+        if len(shown) == len(axis):
+            axis.index = text_index(shown)
+    if sample_ids != (own := parsed.obs.index.tolist()) and sorted(sample_ids) == sorted(own):
+        request.notes.append("colData names the samples in another order than the assay. As in R, colData holds.")
     if kind == "DGEList":  # pp.normalize computes them afresh; they are not covariates
         obs = obs.drop(columns=["lib.size", "norm.factors"], errors="ignore")
     return replace(parsed, obs=obs, var=var, oriented=True, values="counts" if kind == "DGEList" else None)
@@ -193,7 +197,7 @@ def _with_companions(
             if len(tables[name]) == len(parsed.obs) and matched["obs"] is None:
                 request.notes.append(
                     f"The table {name!r} does not spell the samples' ids as the matrix does, so it is not used. "
-                    "To join it, give this file as the sample sheet too (samples= / --samples)."
+                    f"To join it, give this file as the sample sheet too ({option('samples')})."
                 )
         elif (column := value.column()) is not None and len(column) == len(parsed.obs) != len(parsed.var):
             vector, label = pd.DataFrame({name.rpartition("$")[2]: column}), "in their order"

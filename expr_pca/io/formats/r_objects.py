@@ -5,13 +5,18 @@ Bioconductor's objects hold functions, environments that refer to each other and
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-_LATIN_1 = 1 << 2  # a string's flag
+from expr_pca.io.files import decoded
+from expr_pca.messages import InputError
+
+_LATIN_1, _UTF_8 = 1 << 2, 1 << 3  # a string's flags
 _NULLS = ("NIL", "NILVALUE")
 
 
@@ -42,7 +47,17 @@ class RValue:
     @property
     def is_matrix(self) -> bool:
         is_plain = self.type in ("REAL", "INT") and "dim" in self.attributes
-        return (is_plain and len(self.attributes["dim"].node.value) == 2) or self.classes == ["dgCMatrix"]
+        return (is_plain and len(self.attributes["dim"].node.value) == 2) or self.is_s4_matrix
+
+    @property
+    def is_s4_matrix(self) -> bool:
+        """One of the Matrix package, or a DelayedArray."""
+        return self.type == "S4" and ("Dim" in self.attributes or "seed" in self.attributes)
+
+    @property
+    def n_columns(self) -> int | None:
+        shape = self.attributes.get("dim") or self.attributes.get("Dim")
+        return int(shape.numbers()[-1]) if shape else None
 
     @property
     def is_frame(self) -> bool:
@@ -73,6 +88,9 @@ class RValue:
         """A vector as a column of a DataFrame, or None if it is none."""
         if self.type == "STR":
             return np.array(self.strings(), dtype=object)
+        if self.classes == ["Rle"]:
+            runs = self.attributes["values"].column()
+            return None if runs is None else runs.repeat(self.attributes["lengths"].numbers().astype(int))
         if self.type not in ("REAL", "INT", "LGL") or "dim" in self.attributes:
             return None
         numbers = self.numbers()
@@ -80,8 +98,13 @@ class RValue:
             levels = np.array([*self.attributes["levels"].strings(), None], dtype=object)
             codes = np.nan_to_num(numbers).astype(int) - 1
             return pd.Categorical(levels[codes], categories=[level for level in levels if level is not None])
-        if "Date" in self.classes or "POSIXct" in self.classes:
-            return pd.to_datetime(numbers, unit="D" if "Date" in self.classes else "s").to_numpy()
+        if "Date" in self.classes:
+            return pd.to_datetime(numbers, unit="D").to_numpy()
+        if "POSIXct" in self.classes:  # as R prints them: in their own time zone, or else in this machine's
+            name = self.attributes["tzone"].strings()[0] if "tzone" in self.attributes else ""
+            zone = ZoneInfo(name) if name else None
+            times = [datetime.fromtimestamp(s, zone).replace(tzinfo=None) if np.isfinite(s) else None for s in numbers]
+            return pd.to_datetime(times).to_numpy()
         return numbers
 
     def frame(self) -> pd.DataFrame:
@@ -102,12 +125,21 @@ class RValue:
 
     def matrix(self) -> tuple[Any, list[Any], list[Any]]:
         """A matrix as columns × rows, which is how R stores it, and the names of its columns and of its rows."""
-        if self.type == "S4":
+        if self.classes == ["dgeMatrix"]:
+            x = self.attributes["x"].numbers().reshape(self.attributes["Dim"].numbers()[::-1])
+        elif self.classes == ["dgCMatrix"]:
             from scipy.sparse import csr_matrix
 
             values, rows, starts, shape = (self.attributes[slot].numbers() for slot in ("x", "i", "p", "Dim"))
             x = csr_matrix((values, rows, starts), shape=tuple(shape[::-1]))
             x.check_format()
+        elif self.type == "S4":
+            kind = (
+                "a DelayedArray, whose values R computes or keeps in another file"
+                if "seed" in self.attributes
+                else f"a {self.classes[0]}"
+            )
+            raise InputError(f"The matrix in the R file is {kind}. Convert it with as.matrix(), and save it again.")
         else:
             x = self.numbers().reshape(self.attributes["dim"].numbers()[::-1])
         names = self.attributes.get("dimnames") or self.attributes.get("Dimnames")
@@ -124,4 +156,6 @@ def _pairs(node: Any) -> Iterator[tuple[str, RValue]]:
 def _text(char: Any) -> Any:
     if char.value is None:
         return None
-    return char.value.decode("latin-1" if char.info.gp & _LATIN_1 else "utf-8", errors="replace")
+    if char.info.gp & (_LATIN_1 | _UTF_8):
+        return char.value.decode("utf-8" if char.info.gp & _UTF_8 else "cp1252")  # R's latin1 is Windows'
+    return decoded(char.value)

@@ -1,5 +1,7 @@
 """Sum estimates for transcripts to counts of genes."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -32,9 +34,13 @@ def genes_of(ids: pd.Index, table: pd.DataFrame, notes: list[str]) -> pd.DataFra
             f"The transcript-to-gene table should have a column of the files' transcripts ({listing(ids, 3)}) and one "
             f"of their genes, but it begins {listing(cells.iloc[-1 if len(cells) < 2 else 1])}."
         )
-    if has_header:  # biomaRt lists versions, names and the like beside the ids
-        others.sort(key=lambda i: ("gene" not in cells.at[0, i].lower(), "id" not in cells.at[0, i].lower()))
-    genes = cells[others[:2]].set_axis(["gene", "gene_name"][: len(others)], axis=1).set_axis(keys[key])
+    # The second column, as in tximport; but biomaRt lists a transcript's version and name beside its id.
+    headings = {i: cells.at[0, i].lower() if has_header else "" for i in others}
+    gene = min(others, key=lambda i: (bool(re.match("transcript|tx", headings[i])), i != 1))
+    symbols = [i for i in others if i != gene and (re.search("gene.?name|symbol", headings[i]) or not has_header)][:1]
+    column = repr(cells.at[0, gene]) if has_header else gene + 1
+    notes.append(f"Genes are taken from column {column} of the transcript-to-gene table.")
+    genes = cells[[gene, *symbols]].set_axis(["gene", "gene_name"][: 1 + len(symbols)], axis=1).set_axis(keys[key])
     genes = genes[genes.index.isin(bare) & (genes["gene"] != "")]
     pairs = genes["gene"][genes.index.duplicated(keep=False)].reset_index().drop_duplicates().iloc[:, 0]
     if pairs.duplicated().any():

@@ -11,6 +11,9 @@ from expr_pca.io.grid import Place, Worksheet
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>(?!</c>)')
+#: A stated extent of more cells is checked, since it takes in those that are merely formatted.
+_LIKELY_CELLS = 10**7
 _BYTES_A_CELL = 100
 
 
@@ -65,6 +68,14 @@ def _check_size(path: Path) -> None:
         check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             with archive.open(name) as member:
-                if extent := _EXTENT.search(member.read(4096)):
-                    width = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(extent[1])))
-                    check_fits(path, _BYTES_A_CELL * width * int(extent[2]), "Save the table as .tsv or .csv")
+                extent = _EXTENT.search(member.read(4096))
+            if extent and _n_cells(*extent.groups()) > _LIKELY_CELLS:
+                column, row = b"A", 1
+                for cell in _FILLED_CELL.finditer(archive.read(name)):
+                    column, row = max(column, cell[1], key=lambda letters: (len(letters), letters)), int(cell[2])
+                where = f"{path}, with cells as far as {column.decode()}{row},"
+                check_fits(where, _BYTES_A_CELL * _n_cells(column, row), "Save the table as .tsv or .csv")
+
+
+def _n_cells(column: bytes, row: bytes | int) -> int:
+    return int(row) * sum((letter - 64) * 26**i for i, letter in enumerate(reversed(column)))
