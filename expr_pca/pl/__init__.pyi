@@ -2,6 +2,7 @@ from ._components import loadings as loadings
 from ._components import scree as scree
 from ._covariates import pc_association as pc_association
 from ._covariates import variance_shares as variance_shares
+from ._forest import forest as forest
 from ._gene import gene as gene
 from ._heatmaps import sample_distances as sample_distances
 from ._heatmaps import top_genes as top_genes

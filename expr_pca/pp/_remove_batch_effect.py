@@ -29,7 +29,8 @@ def remove_batch_effect(
     Parameters
     ----------
     batch
-        The batch column(s), always taken as labels. None if only `covariates` are to be removed.
+        The batch column(s). Numbers are labels, unless they are plainly a measurement, such as mapped reads. None if
+        only `covariates` are to be removed.
     keep
         The column(s) whose effects are protected. With None, whatever biology differs between batches goes too.
     covariates

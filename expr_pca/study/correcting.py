@@ -18,6 +18,7 @@ from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.corrected import UNADJUSTED, Origin, describe, holding_numbers, mark, origin, set_origin
 from expr_pca.study.matrix import check_orientation, matrix
+from expr_pca.study.roles import batch_column
 
 _LEARNED = "learned_corrections"
 
@@ -47,7 +48,7 @@ def removal_of(adata: AnnData, batch: Columns, keep: Columns, covariates: Column
         raise InputError(f"Name the column to remove ({option('batch')}).")
     if twice := [name for name in dict.fromkeys(named) if named.count(name) > 1]:
         raise InputError(f"{listing(twice)} is named twice. A column is either removed or kept ({option('keep')}).")
-    remove = columns.covariates(adata, batches, factor=True) + columns.covariates(adata, others)
+    remove = [batch_column(adata, name) for name in batches] + columns.covariates(adata, others)
     for column in remove:
         if reason := columns.why_untestable(column):
             raise InputError(f"Column {column.name!r} cannot be corrected for: {reason}.")

@@ -33,6 +33,7 @@ def arguments():
         "rle": [adata, LANE],
         "volcano": [table],
         "ma": [table],
+        "forest": [ep.tl.meta_analysis(adata, f"~ `{GROUP}`", study=LANE)],
         "p_values": [table],
         "mean_variance": [fit],
         "before_after": [adata, LANE],
