@@ -6,7 +6,6 @@ Run `python -m benchmarks.validation.mixed [lmer] [null] [power] [zeros]`. The s
 import logging
 import os
 import sys
-import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
@@ -16,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 import expr_pca as ep
-from benchmarks.datasets import run_r
-from benchmarks.validation.lmer_cases import gaps, lmer
+from benchmarks.validation.lmer_cases import gaps, lmer, voom_lm_fit
 
 N_LMER_GENES, N_GENES, N_NULL_RUNS, N_POWER_RUNS = 40, 1500, 200, 10
 
@@ -48,6 +46,17 @@ def pine(n_genes, rng):
     adata = some_genes(real("pine"), n_genes, rng)
     columns = {"subject": "t" + adata.obs["genotype"].astype(str), "visit": adata.obs_names.str[:2]}
     adata.obs = pd.DataFrame(columns).assign(family=adata.obs["family"].astype(str))
+    return adata
+
+
+def simulated_counts(rng):
+    """Six subjects twice each. The genes differ in depth, and in their variances between and within subjects."""
+    subject = np.arange(12) // 2
+    between, within = np.sqrt(0.06 * 5 / rng.chisquare(5, (2, N_GENES)))
+    noise = between * rng.normal(size=(6, N_GENES))[subject] + within * rng.normal(size=(12, N_GENES))
+    counts = rng.poisson(rng.uniform(0.5, 2, (12, 1)) * np.exp2(rng.normal(7, 2, N_GENES) + noise))
+    adata = ad.AnnData(counts, pd.DataFrame({"subject": subject.astype(str)}).rename(index=str))
+    ep.pp.normalize(adata)
     return adata
 
 
@@ -113,6 +122,7 @@ def designs(rng):
         "flu, 6 subjects × 2": lambda: visits(arrays, rng, 6, [2]),
         "flu, 12 subjects × 1 to 10": lambda: visits(arrays, rng, 12, [1, 2, 3, 5, 10]),
         "pine counts, 12 subjects × 2": lambda: visits(counts, rng, 12, [2]),
+        "simulated counts, 6 × 2": lambda: simulated_counts(rng),
     }
 
 
@@ -158,21 +168,11 @@ def power():
 
 
 def zeros():
-    """Against edgeR's voomLmFit, on every gene that has a read."""
+    """Against edgeR's voomLmFit."""
     for name, formula in [("mammary", "~ CellType * Status"), ("airway", "~ dex + celltype")]:
         adata = real(name, design=formula)
         fit, plain = (ep.tl.lm_fit(adata, formula, weights=weights) for weights in ("auto", "voom"))
-        with tempfile.TemporaryDirectory() as folder:
-            adata.to_df("counts").T.to_csv(Path(folder) / "x.csv")
-            fit.design.to_csv(Path(folder) / "design.csv")
-            run_r(f"""
-                suppressMessages(library(edgeR)); setwd("{Path(folder).as_posix()}")
-                x <- read.csv("x.csv", row.names = 1); design <- as.matrix(read.csv("design.csv", row.names = 1))
-                fit <- voomLmFit(calcNormFactors(DGEList(x)), design, span = 0.3 + 0.7 * (50 / nrow(x))^(1 / 3))
-                write.csv(data.frame(logFC = fit$coef[, 2], sigma = fit$sigma, df = fit$df.residual,
-                                     t = eBayes(fit)$t[, 2]), "found.csv")
-            """)
-            theirs = pd.read_csv(Path(folder) / "found.csv").set_axis(adata.var_names)
+        theirs = voom_lm_fit(adata, fit.design)
         lost = theirs["df"] < theirs["df"].max()
         t, plain_t = (ep.tl.top_table(ep.tl.ebayes(one), fit.design.columns[1])["t"] for one in (fit, plain))
         print(

@@ -15,3 +15,4 @@ from ._scores import before_after as before_after
 from ._scores import biplot as biplot
 from ._scores import pairs as pairs
 from ._scores import scores as scores
+from ._variance_partition import variance_partition as variance_partition

@@ -30,7 +30,9 @@ def variance_partition(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         raise InputError("No gene of this table has shares to draw.")
     terms = [*shares.drop(columns=RESIDUAL).median().sort_values(ascending=False, kind="stable").index, RESIDUAL]
     ax = axes(ax, (float(np.clip(1.8 + 0.9 * len(terms), 4, 12)), 4.0))
-    violins = ax.violin([_outline(shares[term].to_numpy()) for term in terms], range(len(terms)), widths=0.8, showextrema=False)
+    violins = ax.violin(
+        [_outline(shares[term].to_numpy()) for term in terms], range(len(terms)), widths=0.8, showextrema=False
+    )
     for body, term in zip(np.ravel(violins["bodies"]), terms, strict=True):
         body.set(facecolor=palette.MISSING if term == RESIDUAL else palette.MAIN, alpha=0.7)
     low, median, high = shares[terms].quantile([0.25, 0.5, 0.75]).to_numpy()

@@ -27,6 +27,7 @@ def arguments():
         "loadings": [adata],
         "pc_association": [ep.tl.pc_association(adata)],
         "variance_shares": [ep.tl.variance_shares(adata, [LANE, "$age^{$"])],
+        "variance_partition": [ep.tl.variance_partition(adata, f"~ `$age^{{$` + (1 | `{GROUP}`)")],
         "sample_distances": [adata, [LANE, "$age^{$"]],
         "top_genes": [adata, table, GROUP],
         "gene": [adata, "<b>$3$</b>", LANE],

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import expr_pca as ep
-from expr_pca.formula.parsing import quote
+from expr_pca.formula.parsing import parse, quote
 from expr_pca.study.design import build_design
 from expr_pca.study.slots import notes
 from tests.support.linear import FIXTURES, stored_study, study, table
@@ -35,7 +35,7 @@ def test_any_column_name_can_be_quoted(name):
     assert table(adata, f"~ {quote(name)} + other", name).attrs["tested"].startswith(f"{name}: b against a")
 
 
-@given(st.lists(st.sampled_from([*"~+-*:/^()` ,.=012", "group", "age", "ns(", "I(", "factor("]), max_size=8))
+@given(st.lists(st.sampled_from([*"~+-*:/^()` ,.=012|", "group", "age", "ns(", "I(", "factor("]), max_size=8))
 def test_any_text_is_a_design_or_an_input_error(pieces):
     try:
         design = build_design(study(), "".join(pieces))
@@ -111,3 +111,32 @@ def test_a_sheets_own_pc1_is_told_from_the_component():
     np.testing.assert_array_equal(build_design(adata, "~ PC1").matrix[:, 1], adata.obs["PC1"])
     assert any("pc(1)" in note for note in notes(adata))
     np.testing.assert_array_equal(build_design(adata, "~ pc(1)").matrix[:, 1], adata.obsm["X_pca"][:, 0])
+
+
+@pytest.mark.parametrize(
+    ("formula", "intercept", "terms"),
+    [
+        ("~ a + (b - 1)", False, "a b"),
+        ("~ a + (0 + b)", False, "a b"),
+        ("~ a * (b - 1)", False, "a b a:b"),
+        ("~ (a + b - 1)^2", False, "a b a:b"),
+        ("~ a - (1)", False, "a"),
+        ("~ a + -1", False, "a"),
+        ("~ -1 + a", False, "a"),
+        ("~ a - (b - 1)", True, "a"),
+        ("~ a - 0", True, "a"),
+        ("~ (a - 1) + (b + 1)", True, "a b"),
+        ("~ (a + 1):b", True, "a:b"),
+        ("~ a + (0 + b | c)", True, "a"),
+        ("~ (1 | c) - 1 + a", False, "a"),
+    ],
+)
+def test_the_last_0_or_1_sets_the_intercept_as_in_r(formula, intercept, terms):
+    parsed = parse(formula)
+    assert (parsed.intercept, " ".join(map(":".join, parsed.terms))) == (intercept, terms)
+
+
+def test_numbers_declared_a_factor_are_never_called_a_quantity():
+    adata = study(day=[0, 7, 14] * 4, subject=np.arange(12) // 3)
+    table(adata, "~ factor(day)", contrast=("day", 7, 0), fit={"block": "subject"})
+    assert notes(adata) == []

@@ -36,6 +36,18 @@ def stored_study(counts=False):
     return ad.AnnData(np.log2(adata.X + 1.0), adata.obs, adata.var, layers={"w": 0.2 + adata.X % 7})
 
 
+def study_with_zeros():
+    """The stored counts, with none in one group for 60 genes, in one batch for 20, and a stray zero in 20."""
+    reads = pd.read_csv(FIXTURES / "counts.csv", index_col=0)
+    obs, counts = pd.read_csv(FIXTURES / "samples.csv", index_col=0), reads.to_numpy().T.copy()
+    counts[obs["group"] == "b", :60] = 0
+    counts[obs["batch"] == "x", 50:70] = 0
+    counts[5, 70:90] = 0
+    adata = ad.AnnData(counts, obs, pd.DataFrame(index=reads.index))
+    ep.pp.normalize(adata, group="group")
+    return adata
+
+
 def table(adata, formula, coef=None, *, fit=None, **options):
     """The top table, in the order of the genes."""
     model = ep.tl.ebayes(ep.tl.lm_fit(adata, formula, **(fit or {})))

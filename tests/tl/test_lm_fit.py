@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 import expr_pca as ep
 from benchmarks.validation.limma_cases import ARRAY_CASES, COUNT_CASES, differences
+from expr_pca.core.linear.zeros import exact_zeros
 from expr_pca.study.slots import notes
-from tests.support.linear import FIXTURES, stored_study, study, table
+from tests.support.linear import FIXTURES, stored_study, study, study_with_zeros, table
 
 
 @pytest.mark.parametrize("name", [*ARRAY_CASES, *COUNT_CASES])
@@ -183,3 +184,21 @@ def test_voom_holds_neither_log_counts_nor_weights(options, most):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < most * adata.X.nbytes
+
+
+def test_exact_zeros_cost_residual_df_as_in_voomlmfit():
+    adata, expected = study_with_zeros(), pd.read_csv(FIXTURES.parent / "mixed" / "voomLmFit.csv", index_col=0)
+    fit = ep.tl.lm_fit(adata, "~ group + batch")
+    assert expected["df"].nunique() == 3
+    np.testing.assert_array_equal(fit.df_residual[expected.index], expected["df"])
+    np.testing.assert_allclose(fit.coefficients["groupb"][expected.index], expected["logFC"], atol=2e-3)
+    np.testing.assert_allclose(fit.sigma[expected.index], expected["sigma"], rtol=0.01)
+    assert (ep.tl.lm_fit(adata, "~ group + batch", weights="voom").df_residual == 8).all()
+
+
+def test_zeros_that_the_design_cannot_fit_exactly_keep_their_df():
+    """A gene seen only in a middle sample lacks a direction of the design, but no line sends both sides to 0."""
+    counts = np.random.default_rng(0).poisson(50, (7, 3))
+    counts[:, 0], counts[:, 1] = [0, 0, 0, 9, 0, 0, 0], [0, 0, 0, 0, 0, 0, 9]
+    found = exact_zeros(counts, np.vander(np.arange(7.0), 2))
+    assert found.mask.sum(axis=0).tolist() == [0, 6, 0]

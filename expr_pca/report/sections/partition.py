@@ -25,11 +25,8 @@ def section(found: VariancePartition, analysis: Analysis, data: PageData) -> Sec
         colors=[colors.get(name, palette.MAIN) for name in shares.columns],
         quantiles=[packed(row) for row in shares.quantile(QUANTILES).to_numpy()],
     )
-    parts = joined(f"{name!r} for {percent(medians[name])}" for name in found.random)
-    summary = (
-        f"In the median gene, {parts.replace(' for ', ' accounts for ', 1)} of the variance, and "
-        f"{percent(medians.iloc[-1])} is left unexplained."
-    )
+    parts = joined(f"{percent(medians[name])} of the variance is due to {name!r}" for name in found.random)
+    summary = f"In the median gene, {parts}; {percent(medians.iloc[-1])} is left unexplained."
     spaced = "" if len(shares) == analysis.adata.n_vars else ", evenly spaced through the table"
     reading = (
         f"The mixed model {found.formula} was fitted to {counted(len(shares), 'gene')}{spaced}. Unlike a column's own "
