@@ -20,6 +20,14 @@ def counts_edgepython(study, timed):
         return edgepython.cpm(y, log=True)
 
 
+def abundances(study, timed):
+    adata = study.adata()
+    adata.X = adata.X / adata.X.sum(axis=1).reshape(-1, 1) * 1e6
+    with timed:
+        ep.pp.normalize(adata, group="group")
+    return adata.X.T
+
+
 def quantile(study, timed):
     adata = study.adata()
     with timed:
@@ -51,6 +59,22 @@ JOBS = [
         wide=WIDE_COUNTS,
         counts=True,
         tolerance=1e-4,
+    ),
+    Job(
+        "CPM: filter, TMM, log",
+        abundances,
+        {
+            "edgeR": R(
+                "edgeR",
+                "v <- cpm(x); n <- min(table(obs$group)); v <- v[rowSums(v > 0.1) >= min(n, 3 + 0.7 * n) - 1e-9, ]; "
+                "s <- colSums(v) * calcNormFactors(v); y <- log2(t(t(v) / s * exp(mean(log(s)))) + 1)",
+                "y",
+            )
+        },
+        shapes=USUAL_COUNTS,
+        wide=WIDE_COUNTS[:2],
+        counts=True,
+        tolerance=1e-3,
     ),
     Job(
         "quantile normalisation",

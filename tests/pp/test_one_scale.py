@@ -104,7 +104,8 @@ def test_normalised_values_keep_their_numbers():
     dense_effect = arrays()
     dense_effect[SECOND, :350] += 2
     ratios = (arrays() - arrays().mean(axis=0)) * np.arange(1, 13)[:, None]
-    for x in (arrays(), dense_effect, ratios, ep.datasets.tissues().X, ep.datasets.bladder().X):
+    one_poor_array = arrays() - (np.arange(12) == 3)[:, None]
+    for x in (arrays(), one_poor_array, dense_effect, ratios, ep.datasets.tissues().X, ep.datasets.bladder().X):
         np.testing.assert_array_equal(normalized(x).X, x)
 
 

@@ -8,13 +8,14 @@ from expr_pca.core.blocks import Tile, per_sample, take_genes, transform
 from expr_pca.core.types import Floats, Ints, Matrix
 from expr_pca.core.values import PANEL_GENES, excerpt
 
-#: The offsets' SD over the noise's, above which samples were never put on one scale. It is 0.00-0.35 in seven
-#: normalised array studies, and 0.65-1.5 in seven of nine sets of log2(count + 1).
+#: The offsets' SD over the noise's, above which samples were never put on one scale. It is 0.00-0.31 in six
+#: normalised array studies, and 0.6-1.5 in seven of nine sets of log2(count + 1).
 _UNEVEN = 0.5
 #: Genes enough to judge by; the offsets that are applied come from all.
 _JUDGED_GENES = 2000
 #: A least value that this share of the values have is a floor, not a measurement.
 _PILE = 0.01
+_ENOUGH_TO_SPARE_ONE = 5
 _MAD_TO_SD = 1.4826
 
 
@@ -56,10 +57,18 @@ def levels(x: Matrix, n_genes: int | None = _JUDGED_GENES) -> Levels:
 
     offsets, modes, heights, noise = per_sample(kernel, x, whole=True)
     known = np.isfinite(offsets)
-    modes, heights = (values[known] - values[known].mean() for values in (modes, heights))
-    shared = np.sqrt(max(modes @ heights / max(known.sum() - 1, 1), 0))
+    shared = _shared_sd(modes[known], heights[known])
     offsets = np.where(known, offsets - offsets[known].mean(), 0)
     return Levels(offsets, float(shared / max(_MAD_TO_SD * np.median(noise[known]), 1e-9)))
+
+
+def _shared_sd(a: Floats, b: Floats) -> float:
+    """The SD of what two measures have in common, without the sample that adds most: normalised studies have the odd
+    poor array too, and a lone sample makes no gene significant."""
+    if len(a) >= _ENOUGH_TO_SPARE_ONE:
+        others = np.arange(len(a)) != np.argmax((a - a.mean()) * (b - b.mean()))
+        a, b = a[others], b[others]
+    return float(np.sqrt(max((a - a.mean()) @ (b - b.mean()) / max(len(a) - 1, 1), 0)))
 
 
 def is_panel(x: Matrix) -> bool:

@@ -82,7 +82,7 @@ def bases_per_read(x: Matrix) -> float | None:
 
 def unit_of(x: Matrix) -> LogUnit | Literal["z-score", "proportion", "unknown"]:
     """The unit of values that are used as they are."""
-    table = excerpt(x, n_samples=8)
+    table = excerpt(x, n_samples=5)
     values = table[np.isfinite(table)]
     if values.size == 0:
         return "unknown"
