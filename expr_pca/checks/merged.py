@@ -1,7 +1,8 @@
 """Whether merged studies hold the same specimens, or different genes under one id."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -10,9 +11,10 @@ from anndata import AnnData
 
 from expr_pca.checks.check import Check, Checks
 from expr_pca.checks.findings import Finding
+from expr_pca.checks.samples.replicates import Replicates
 from expr_pca.core.shared_specimens import shared_specimens
 from expr_pca.core.types import Floats
-from expr_pca.messages import counted, option
+from expr_pca.messages import counted, listing, option, quoted
 from expr_pca.study import slots
 from expr_pca.study.excerpts import excerpt, spaced
 from expr_pca.study.merged import STUDY
@@ -27,70 +29,87 @@ _LEAST_CORRELATION, _ENOUGH_GENES = 0.15, 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SharedSpecimens(Check):
-    name: ClassVar[str] = "shared_specimens"
+class MergedSamples(Check):
+    """What `ep.merge` found while it had each study's own values."""
 
-    #: A row for each pair: `first`, `second`, and whether the values themselves are a `copy`.
-    pairs: pd.DataFrame
+    name: ClassVar[str] = "merged_samples"
+
     findings: tuple[Finding, ...]
 
     def _shown(self) -> tuple[list[str], pd.DataFrame]:
-        return ["Specimens in two studies", *map(str, self.findings)], self.pairs
+        return ["Samples of merged studies", *map(str, self.findings)], pd.DataFrame()
 
 
-def for_qc(study: Study, earlier: Checks) -> SharedSpecimens | None:
-    """What merging found, but for the pairs of which one has been left out or that are already told of."""
-    told = [set(finding.samples) for finding in earlier.findings if finding.kind == "duplicate"]
-    present = set(study.adata.obs_names)
-    pairs = [
-        pair
-        for pair in (slots.record(study.adata, "merge") or {}).get("shared_specimens", [])
-        if (both := {pair["first"], pair["second"]}) <= present and not any(both <= samples for samples in told)
-    ]
-    return SharedSpecimens(pd.DataFrame(pairs), (_finding(pd.DataFrame(pairs)),)) if pairs else None
+def for_qc(study: Study, earlier: Checks) -> MergedSamples | None:
+    findings = _findings(study.adata, earlier.findings)
+    return MergedSamples(findings) if findings else None
 
 
-def _finding(pairs: pd.DataFrame) -> Finding:
-    named = "; ".join(f"{pair.first!r} and {pair.second!r}" for pair in pairs.head(_PAIRS_NAMED).itertuples())
+def _findings(adata: AnnData, earlier: Sequence[Finding]) -> tuple[Finding, ...]:
+    """On the recorded samples that are still there, and that no earlier finding of the kind names together."""
+    record, present = slots.record(adata, "merge") or {}, set(adata.obs_names)
+
+    def untold(kind: str, sets: list[list[str]]) -> list[list[str]]:
+        told = [set(finding.samples) for finding in earlier if finding.kind == kind]
+        left = ([name for name in samples if name in present] for samples in sets)
+        return [samples for samples in left if len(samples) > 1 and not any(set(samples) <= each for each in told)]
+
+    pairs = untold("duplicate", record.get("pairs", []))
+    libraries = untold("technical_replicates", record.get("lanes", []))
+    return (*([_shared(pairs)] if pairs else []), *([_lanes(libraries)] if libraries else []))
+
+
+def _shared(pairs: list[list[str]]) -> Finding:
+    named = "; ".join(quoted(pair) for pair in pairs[:_PAIRS_NAMED])
     more = f"; and {len(pairs) - _PAIRS_NAMED:,} more pairs" if len(pairs) > _PAIRS_NAMED else ""
-    why = "have nearly the same values" if pairs["copy"].all() else "are more alike than two individuals should be"
     return Finding(
         "duplicate",
         "warning",
-        f"{counted(len(pairs), 'specimen')} may be in two studies, since these samples {why}: {named}{more}.",
-        "The studies are then not independent. Leave out one of each pair, or mark both as one subject or as "
-        "replicates.",
-        tuple(dict.fromkeys(pairs[["first", "second"]].to_numpy().ravel())),
-        {"pairs": pairs[["first", "second"]].to_numpy().tolist()},
+        f"{counted(len(pairs), 'specimen')} may be in two studies, since these samples are more alike than two "
+        f"individuals should be: {named}{more}.",
+        "The studies are then not independent. Leave out one of each pair, or mark both as one subject.",
+        tuple(dict.fromkeys(chain(*pairs))),
+        {"pairs": pairs},
         how=option("exclude"),
     )
 
 
-def compare_studies(merged: AnnData, common: pd.Index) -> Iterator[str]:
-    """What the common genes' values give reason to doubt. Shared specimens are also recorded, for `qc`."""
-    if merged.n_obs > _MOST_SAMPLES_COMPARED:
-        slots.say(
-            merged, f"With over {_MOST_SAMPLES_COMPARED:,} samples, specimens in two studies were not looked for."
-        )
-        return
-    genes = np.sort(merged.var_names.get_indexer(common))[spaced(len(common), _GENES_COMPARED)]
-    x = np.asarray(excerpt(merged.X, np.arange(merged.n_obs), genes), dtype=np.float64)
-    sizes = merged.obs[STUDY].value_counts(sort=False)
-    starts = np.cumsum([0, *sizes])
-    studies = [_without_gaps(values) for values in np.split(x, starts[1:-1])]
-    yield from _mismatches(dict(zip(sizes.index, studies, strict=True)))
-    pairs = [
-        {
-            "first": merged.obs_names[starts[pair.first[0]] + pair.first[1]],
-            "second": merged.obs_names[starts[pair.second[0]] + pair.second[1]],
-            "copy": pair.is_copy,
-        }
-        for pair in shared_specimens(studies)
+def _lanes(libraries: list[list[str]]) -> Finding:
+    samples = tuple(chain(*libraries))
+    return Finding(
+        "technical_replicates",
+        "warning",
+        f"{len(samples):,} samples form {counted(len(libraries), 'set')} of technical replicates within their studies "
+        f"(one is {listing(libraries[0], 3)}). Counted as independent samples, they make p-values far too small.",
+        "Name each sample's library in a column, and have the lanes summed when the studies are merged.",
+        samples,
+        {"libraries": libraries},
+        how=option("sum_replicates"),
+    )
+
+
+def compare_studies(merged: AnnData, common: pd.Index, lanes: Mapping[str, Replicates | None]) -> Iterator[str]:
+    """What the values give reason to doubt. What concerns single samples is also recorded, for `qc`."""
+    ids = {name: merged.obs_names[merged.obs[STUDY] == name] for name in lanes}
+    libraries = [
+        members.tolist()
+        for name, found in lanes.items()
+        if found
+        for _, members in pd.Series(ids[name]).groupby(found.library.to_numpy(), sort=False)
+        if len(members) > 1
     ]
-    slots.set_record(merged, "merge", {"shared_specimens": pairs})
-    if pairs:
-        finding = _finding(pd.DataFrame(pairs))
-        yield f"{finding.message} {finding.instruction}"
+    pairs = []
+    if merged.n_obs > _MOST_SAMPLES_COMPARED:
+        slots.say(merged, f"With over {_MOST_SAMPLES_COMPARED:,} samples, specimens in two studies were not sought.")
+    else:
+        genes = np.sort(merged.var_names.get_indexer(common))[spaced(len(common), _GENES_COMPARED)]
+        x = np.asarray(excerpt(merged.X, np.arange(merged.n_obs), genes), dtype=np.float64)
+        studies = {name: _without_gaps(x[merged.obs[STUDY] == name]) for name in ids}
+        yield from _mismatches(studies)
+        names = list(ids.values())
+        pairs = [[names[study][sample] for study, sample in pair] for pair in shared_specimens(list(studies.values()))]
+    slots.set_record(merged, "merge", {"pairs": pairs, "lanes": libraries})
+    yield from (f"{finding.message} {finding.instruction}" for finding in _findings(merged, ()))
 
 
 def _without_gaps(x: Floats) -> Floats:

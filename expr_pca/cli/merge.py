@@ -32,7 +32,9 @@ def merge(
     apart: Annotated[
         list[str] | None, Option(metavar="COL", help="A column whose labels are each study's own. Repeatable.")
     ] = None,
-    sum_by: Annotated[str | None, Option(metavar="COL", help="Sum the lanes of each library, named here.")] = None,
+    sum_replicates: Annotated[
+        str | None, Option(metavar="COL", help="Sum the lanes of each library, named here.")
+    ] = None,
     values: Annotated[list[str] | None, _each("KIND", "counts, linear, log or log2.")] = None,
     annotation: Annotated[list[str] | None, _each("FILE", "Gene annotation, such as a platform's table.")] = None,
     tx2gene: Annotated[list[str] | None, _each("FILE", "A transcript-to-gene table.")] = None,
@@ -69,7 +71,7 @@ def merge(
     }
     for source in sources.values():
         source.check_outputs(output)
-    merged = ep.merge(sources, union=union, rename=_renamings(rename or []), apart=apart, sum_by=sum_by)
+    merged = ep.merge(sources, union=union, rename=_renamings(rename or []), apart=apart, sum_replicates=sum_replicates)
     io.write_h5ad(merged, output)
     tell_written([output])
     tell("Its column 'study' is a batch: give it to qc with --batch study, or put it in the design of top.")

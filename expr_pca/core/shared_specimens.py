@@ -23,23 +23,16 @@ _RIDGE = 0.02
 #: With fewer genes than this for each sample, any sample is a combination of the others.
 _GENES_PER_SAMPLE = 2
 
-
-@dataclass(frozen=True)
-class SharedSpecimen:
-    #: Each as (study, sample), by position.
-    first: tuple[int, int]
-    second: tuple[int, int]
-    #: Whether the values themselves are nearly the same, and not only their patterns within their studies.
-    is_copy: bool
+#: A sample's study and its place in that, by position.
+type Sample = tuple[int, int]
 
 
-def shared_specimens(studies: list[Floats]) -> Iterator[SharedSpecimen]:
+def shared_specimens(studies: list[Floats]) -> Iterator[tuple[Sample, Sample]]:
     """Compare complete samples × genes matrices of the same genes. Samples of one study are never compared."""
     prepared = [_Study(x) for x in studies]
     for (i, a), (j, b) in combinations(enumerate(prepared), 2):
-        copies = _copies(a, b)
-        for row, column in sorted(copies | _same_patterns(a, b)):
-            yield SharedSpecimen((i, row), (j, column), (row, column) in copies)
+        for row, column in sorted(_copies(a, b) | _same_patterns(a, b)):
+            yield (i, row), (j, column)
 
 
 @dataclass(frozen=True, eq=False)

@@ -240,8 +240,6 @@ def _refuse_losses(audit: CorrectionAudit, allowed: list[str]) -> None:
     if not lost:
         return
     lines = [f"The correction would also remove {quoted(lost)}, which may be biology."]
-    lines += [f"  {finding.message}" for finding in lost.values()]
-    if separable := [name for name, finding in lost.items() if not finding.evidence["confounded"]]:
-        lines.append(f"To protect {quoted(separable)}, add {option('keep', separable)}.")
+    lines += [f"  {finding.message} {finding.instruction}" for finding in lost.values()]
     lines.append(f"If the loss is meant, add {option('allow_loss', list(lost))}.")
     raise InputError("\n".join(lines))

@@ -12,6 +12,7 @@ from anndata import AnnData
 
 from expr_pca import pp
 from expr_pca.checks.merged import compare_studies
+from expr_pca.checks.samples.replicates import find_replicates
 from expr_pca.core import blocks
 from expr_pca.core.types import Ints, Matrix
 from expr_pca.core.values import recognise
@@ -23,6 +24,7 @@ from expr_pca.study.gene_matching import Naming, match_genes
 from expr_pca.study.matrix import library_sizes
 from expr_pca.study.merged import SOURCES
 from expr_pca.study.options import flag
+from expr_pca.study.roles import Roles
 from expr_pca.study.sheet_joining import join_sheets
 from expr_pca.study.units import Unit, unit
 from expr_pca.workflow.source import Source
@@ -54,7 +56,7 @@ def merge(
     union: bool = False,
     rename: Mapping[str, str] | None = None,
     apart: Columns = None,
-    sum_by: str | None = None,
+    sum_replicates: str | None = None,
 ) -> AnnData:
     """Normalise each study on its own, match their genes, and join them. Counts, TPM and arrays may be mixed.
 
@@ -71,7 +73,7 @@ def merge(
         `{old: new}`, for the names of columns and for levels, such as `{"tumour": "Tumor"}`.
     apart
         Column(s) whose labels mean something else in each study, such as patient 1. They get the study's name in front.
-    sum_by
+    sum_replicates
         The column that names each sample's library. Studies of counts that have it get their lanes summed.
 
     Returns
@@ -82,10 +84,11 @@ def merge(
     if not isinstance(studies, Mapping) or len(studies) < 2 or not all(isinstance(n, str) and n for n in studies):
         raise InputError('Give two or more studies by name, as in ep.merge({"first": adata, "second": other}).')
     sources = {name: _source(given) for name, given in studies.items()}
-    read = {name: _read(name, source, sum_by) for name, source in sources.items()}
-    if sum_by is not None and not any(slots.record(adata, "sum_replicates") for adata in read.values()):
-        raise InputError(f"No study of counts has a column {sum_by!r} to sum its lanes by.")
+    read = {name: _read(name, source, sum_replicates) for name, source in sources.items()}
+    if sum_replicates is not None and not any(slots.record(adata, "sum_replicates") for adata in read.values()):
+        raise InputError(f"No study of counts has a column {sum_replicates!r} to sum its lanes by.")
     sheet = join_sheets({name: pd.DataFrame(adata.obs) for name, adata in read.items()}, rename or {}, names(apart))
+    lanes = {name: find_replicates(adata, Roles()) for name, adata in read.items()}
     namings = match_genes({name: pd.DataFrame(adata.var) for name, adata in read.items()})
     parts = {name: _normalised(name, read.pop(name), sources[name], namings[name]) for name in sources}
     common, genes = _genes(parts, flag("union", union))
@@ -94,7 +97,7 @@ def merge(
     merged.uns["merge"] = _tally(parts, genes)
     for note in (*_tally_notes(merged.uns["merge"], len(common), len(genes)), *sheet.notes):
         slots.say(merged, note)
-    for doubt in (*sheet.doubts, *compare_studies(merged, common)):
+    for doubt in (*sheet.doubts, *compare_studies(merged, common, lanes)):
         slots.set_record(merged, "notes", [*slots.notes(merged), doubt])
         warnings.warn(doubt, StudyWarning, stacklevel=2)
     return merged
@@ -123,14 +126,14 @@ def _about(name: str) -> Iterator[None]:
         log.removeFilter(prefix)
 
 
-def _read(name: str, source: Source, sum_by: str | None) -> AnnData:
+def _read(name: str, source: Source, sum_replicates: str | None) -> AnnData:
     with _about(name):
         adata = source.read()
         if SOURCES in adata.obsm:
             raise InputError("It is itself a merge of studies. Merge all of the original studies in one call.")
         are_counts = source.options.get("values") == "counts" or recognise(adata.X) == "counts"
-        if sum_by in adata.obs and are_counts:
-            return pp.sum_replicates(adata, sum_by, counts=True)
+        if sum_replicates in adata.obs and are_counts:
+            return pp.sum_replicates(adata, sum_replicates, counts=True)
         return adata
 
 

@@ -51,7 +51,7 @@ def test_a_column_that_overlaps_the_batch_counts_if_genes_follow_it(matters):
     if not matters:
         assert others(ep.correct(adata, batch="batch", keep="group").audit) == {}
         return
-    with pytest.raises(ep.InputError, match=r"(?s)loses 36% .*To protect 'sex'"):
+    with pytest.raises(ep.InputError, match=r"(?s)loses 36% .*keep='sex'"):
         ep.correct(adata, batch="batch", keep="group")
     corrected = ep.correct(adata, batch="batch", keep=["group", "sex"]).adata.layers["corrected"]
     assert (corrected[male, :15].mean() - corrected[~male, :15].mean()) == pytest.approx(2, abs=0.15)
@@ -72,6 +72,23 @@ def test_covariates_are_protected_and_removal_has_its_own_option():
     assert slope(remove="rin", values="log") == pytest.approx(0, abs=0.05)
     with pytest.raises(ep.InputError, match="remove= is an option of method='linear'"):
         slope(remove="rin", method="combat")
+
+
+def test_the_curve_of_a_protected_number_is_not_lost_unseen():
+    adata = simulate([(4, 4)] * 3)
+    adata.obs["day"] = [1, 2] * 4 + [4] * 8 + [8] * 8
+    with pytest.raises(ep.InputError, match="Only a straight line along 'day'"):
+        ep.correct(adata, batch="batch", keep=["group", "day"])
+
+
+def test_a_measured_batch_is_removed_as_a_slope():
+    adata = simulate(batch_effect=0)
+    adata.obs = adata.obs[["group"]].assign(quality=np.random.default_rng(1).uniform(5, 9, 24))
+    adata.X[:, :100] += adata.obs["quality"].to_numpy()[:, None] / 2
+    result = ep.correct(adata, batch="quality", keep="group")
+    assert result.audit.formula == "~ group + quality" and result.audit.findings[0].severity == "ok"
+    with pytest.raises(ep.InputError, match="'quality' is a quantity"):
+        ep.correct(adata, batch="quality", keep="group", method="combat")
 
 
 def test_a_centred_matrix_has_nothing_to_remove():

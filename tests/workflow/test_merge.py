@@ -8,8 +8,11 @@ from anndata import AnnData
 from numpy.testing import assert_allclose
 
 import expr_pca as ep
+from expr_pca.checks import merged as merged_checks
+from expr_pca.checks.check import Checks
 from expr_pca.study import slots
 from expr_pca.study.catalogue import catalogue
+from expr_pca.study.unpacked import Study
 from expr_pca.workflow.merge import merge
 
 N_GENES = 400
@@ -147,9 +150,20 @@ def test_a_specimen_in_two_studies_is_flagged_and_replicates_in_one_are_not(shif
     assert "1 specimen may be in two studies" in doubt and "'s1.3' and 's2.5'" in doubt
 
 
+def test_lanes_are_told_of_here_and_in_qc():
+    first = study("counts")
+    first.X[1::2] = np.random.default_rng(0).binomial(first.X[::2], 0.5)
+    first.X[::2] -= first.X[1::2]
+    first.obs["group"] = np.repeat(["ctrl", "KO"], 4)
+    with pytest.warns(ep.StudyWarning, match="8 samples form 4 sets of technical replicates"):
+        merged = merge({"a": first, "b": study(seed=2)})
+    (finding,) = merged_checks.for_qc(Study.of(merged[1:].copy()), Checks()).findings
+    assert finding.evidence["libraries"] == [["s1.2", "s1.3"], ["s1.4", "s1.5"], ["s1.6", "s1.7"]]
+
+
 def test_lanes_are_summed_on_request():
     first = study("counts", library=["p", "q"] * 2 + ["r", "s"] * 2)
-    assert list(merge({"a": first, "b": study(seed=2)}, sum_by="library").obs_names[:4]) == list("pqrs")
+    assert list(merge({"a": first, "b": study(seed=2)}, sum_replicates="library").obs_names[:4]) == list("pqrs")
 
 
 def test_a_corrected_study_makes_the_whole_corrected():
@@ -166,7 +180,7 @@ def test_a_corrected_study_makes_the_whole_corrected():
         (lambda: merge({"a": study(), "b": study(seed=2)}), {}, "Study 'b': It is itself a merge"),
         (lambda: study(seed=2), {"rename": {"typo": "x"}}, "no column or level"),
         (lambda: study(seed=2), {"apart": "typo"}, "No study's sheet"),
-        (lambda: study(seed=2), {"sum_by": "typo"}, "No study of counts"),
+        (lambda: study(seed=2), {"sum_replicates": "typo"}, "No study of counts"),
         (lambda: study(seed=2).to_df().apply(lambda gene: (gene - gene.mean()) / gene.std()).T, {}, "z-scores"),
     ],
 )

@@ -16,6 +16,7 @@ from expr_pca.core import blocks
 from expr_pca.core.correction import audit
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.curves import curved
 from expr_pca.core.groups import crossed
 from expr_pca.core.normalize import expressed, sample_totals
 from expr_pca.core.normalize.counts import assumed_group_size
@@ -40,6 +41,8 @@ _TRIAL_GENES = {"linear": 1000, "combat": 1000, "combat-seq": 500, "ruv": 1000}
 _NO_EFFECT = 1e-4
 #: A smaller study gets three times the splits and shuffles, being noisier and cheaper.
 _SMALL_STUDY = 60
+#: Past this many coefficients each refit is slow, and there are samples enough for a few refits to settle the figures.
+_WIDE_DESIGN = 60
 _PHENOTYPE_FIGURES = [
     "slope",
     "correlation",
@@ -226,8 +229,12 @@ def _as_removed(adata: AnnData, layer: str, model: Removal, samples: Ints) -> Re
 
 
 def _unnamed_columns(adata: AnnData, model: Removal, correction: Origin) -> list[Covariate]:
+    """The rest of the sheet; and as groups, a protected number of few values, of which only the slope is protected."""
     named = {correction.get("replicates"), *(column.name for column in model.columns)}
-    return [column for column in columns.usable(adata)[0] if column.name not in named]
+    sheet = columns.usable(adata)[0]
+    numbers = [column for column in sheet if not column.is_factor and column.name in correction["keep"]]
+    as_groups = [parts[0] for parts in curved(numbers) if parts[0].is_factor]
+    return [*(column for column in sheet if column.name not in named), *as_groups]
 
 
 def _trial(raw: Floats, model: Removal, correction: Origin, sizes: Floats | None) -> audit.Refit:
@@ -247,10 +254,12 @@ def _resampled(
     trial: audit.Refit, effects: list[tuple[Floats, Floats]], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every column's shares in held-out samples, and the table `phenotype`."""
-    effort = 3 if len(trial.x) < _SMALL_STUDY else 1
+    splits, shuffles = (6, 30) if len(trial.x) < _SMALL_STUDY else (2, 10)
+    if trial.model.design.shape[1] > _WIDE_DESIGN:
+        splits, shuffles = 1, 2
     names = [column.name for column in trial.model.columns]
-    left = pd.DataFrame(audit.held_out(trial, 2 * effort, rng), names, ["before", "held_out"])
-    noise = audit.shuffled(trial, 10 * effort, rng) if effects else np.empty(0)
+    left = pd.DataFrame(audit.held_out(trial, splits, rng), names, ["before", "held_out"])
+    noise = audit.shuffled(trial, shuffles, rng) if effects else np.empty(0)
     figures = {
         column.name: [*audit.agreement(*pair), *shuffled.ravel()]
         for column, pair, shuffled in zip(trial.model.keep, effects, noise, strict=True)
@@ -281,5 +290,7 @@ def _findings(
     for name, row in phenotypes.iterrows():
         found.append(wording.effects_kept(str(name), row.to_dict(), name in correction["keep"]))
         found.append(wording.invented(str(name), row.to_dict(), formula))
-    found += [wording.other_column(str(name), row.to_dict()) for name, row in others.iterrows()]
+    found += [
+        wording.other_column(str(name), row.to_dict(), name in correction["keep"]) for name, row in others.iterrows()
+    ]
     return tuple(found)

@@ -73,18 +73,21 @@ def effects_kept(column: str, figures: Mapping[str, float], protected: bool) -> 
     return Finding("correction_phenotype", "warning", message, step, evidence=evidence, how=how)
 
 
-def other_column(column: str, figures: Mapping[str, Any]) -> Finding:
+def other_column(column: str, figures: Mapping[str, Any], slope_is_kept: bool) -> Finding:
     """On a column that was neither removed nor protected, and lost some of its effects."""
     change = f"from {share_text(figures['before'])} of the variance to {share_text(figures['after'])}"
+    subject = f"Only a straight line along {column!r} is protected. Its curve" if slope_is_kept else repr(column)
     if figures["confounded"]:
-        message = f"{column!r} changes with what is removed and cannot be told from it, so it goes too: {change}."
+        message = f"{subject} changes with what is removed and cannot be told from it, so it goes too: {change}."
     else:
-        message = f"{column!r} overlaps what is removed, and loses {figures['lost']:.0%} of its effects: {change}."
+        message = f"{subject} overlaps what is removed, and loses {figures['lost']:.0%} of its effects: {change}."
     step, how = "", ""
     if figures["nature"] == Nature.PROCESSING:
         step = "It seems to describe the processing, so this is no loss."
     elif figures["confounded"]:
-        step = "No correction can keep it. Do not compare its values between batches in the corrected data."
+        step = "No correction can keep it, so its values could not be compared between batches afterwards."
+    elif slope_is_kept:
+        step = "To protect each of its values, write them in the sheet as labels, with a letter."
     else:
         step, how = "If it is biology, protect it.", option("keep", column)
     severity: Severity = "warning" if figures["removed"] else "note"
