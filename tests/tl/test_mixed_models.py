@@ -127,7 +127,7 @@ def test_exact_zeros_do_not_shrink_a_mixed_models_variance():
     adata = study_with_zeros()
     fit, plain = (ep.tl.lm_fit(adata, BY_SUBJECT, weights=weights) for weights in ("auto", "voom"))
     assert fit.df_coefficients["groupc"].iloc[:50].median() == pytest.approx(2, abs=0.2)  # 4 subjects, less 2 means
-    assert plain.df_coefficients["groupc"].iloc[:50].median() > 2.5
+    assert (fit.variance_components["subject"] / plain.variance_components["subject"]).iloc[:50].median() > 1.1
     assert (fit.coefficients["groupb"].iloc[:50] < -3).all()
 
 
