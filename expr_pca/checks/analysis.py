@@ -15,6 +15,7 @@ from expr_pca.checks.design.check import DesignAudit
 from expr_pca.checks.eigengenes import Eigengenes
 from expr_pca.checks.findings import Finding, Severity, worst
 from expr_pca.checks.hidden.check import HiddenFactors
+from expr_pca.checks.model.check import Model
 from expr_pca.checks.n_components import ComponentCount
 from expr_pca.checks.samples.check import SampleCheck
 from expr_pca.checks.shares import VarianceShares
@@ -25,14 +26,25 @@ from expr_pca.study.roles import Roles
 from expr_pca.study.unpacked import Study
 
 
+@dataclass(frozen=True)
+class Answer:
+    """The answer to one of the headline's questions: "Samples", "Model" or "Result"."""
+
+    question: str
+    text: str
+    severity: Severity
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     """The results of every step. A step that did not apply, or could not run, is None or empty."""
 
+    #: With the roles that were fitted; `roles` has those that were named.
     study: Study
+    roles: Roles
     checks: Checks
-    #: The answer in one line, and how serious it is.
-    verdict: Finding
+    #: Do the samples pass, which model is used and why, and can the result be trusted?
+    answers: tuple[Answer, ...]
     #: The worst first.
     findings: tuple[Finding, ...]
     top_pc1: TopGenes | None
@@ -45,8 +57,14 @@ class Analysis:
         return self.study.adata
 
     @property
-    def roles(self) -> Roles:
-        return self.study.roles
+    def verdict(self) -> Finding:
+        """The answers as one text, and how serious the worst finding is. What is critical comes first."""
+        ordered = sorted(self.answers, key=lambda answer: answer.severity != "critical")
+        return Finding("verdict", self.severity, " ".join(answer.text for answer in ordered))
+
+    @property
+    def model(self) -> Model | None:
+        return self.checks.get(Model)
 
     @property
     def seed(self) -> int:

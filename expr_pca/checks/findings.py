@@ -25,6 +25,8 @@ class Alternative:
     adding: tuple[Covariate, ...] = ()
     #: Columns of the model to leave out, for something that the tables already allow for.
     dropping: tuple[str, ...] = ()
+    #: If not, the outcome is told and the finding keeps its own severity.
+    decisive: bool = True
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,14 @@ def hidden_factors(
     exclude
         Samples with known faults (`check_samples(...).flagged`). They get scores but do not shape the factors.
     seed
-        For the simulation that says how wide a gap between scores arises by chance.
+        Has no effect: nothing here is random.
 
     Returns
     -------
-    `findings` (`hidden_factor`, `single_sample_component`, `clean_separation`), `explained_by`, the factors' `scores`
-    (samples × HF1, HF2, ...) and a `table` of them: `variance_share` and `noise_share` of the total variance,
-    `closest_pc` and `pc_correlation`, `splits`, `smaller_group` (its size) and `reported`.
+    `findings` (`hidden_factor`, `single_sample_component`), `explained_by`, the factors' `scores` (samples × HF1, HF2,
+    ...) and a `table` of them: `variance_share` and `noise_share` of the total variance, `closest_pc` and
+    `pc_correlation`, `splits`, `smaller_group` (its size), `reported`, and the `variance_inflation` that the factor
+    would give a comparison of the phenotype. The scores include the factor's lean on the phenotype, and so serve as
+    covariates.
     """
     return run(Study.of(adata, Roles.of(phenotype, batch, covariates, block), layer, seed), exclude)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from expr_pca.checks import association, eigengenes, n_components, shares
+from expr_pca.checks import association, eigengenes, merged, n_components, shares
+from expr_pca.checks.agreement import check as agreement
 from expr_pca.checks.batch import check as batch
 from expr_pca.checks.check import Check, Checks
 from expr_pca.checks.clusters import check as clusters
 from expr_pca.checks.design import check as design
 from expr_pca.checks.hidden import check as hidden
 from expr_pca.checks.samples import check as samples
-from expr_pca.checks.suspects import check as suspects
 from expr_pca.core.blocks import is_lazy
 from expr_pca.messages import InputError, log, stage
 from expr_pca.study.unpacked import Study
@@ -29,20 +29,37 @@ class Step:
     required: bool = False
 
 
-def steps(options: QcOptions) -> list[Step]:
+def on_components() -> list[Step]:
+    """These describe the data and its sheet as they were given."""
     return [
         Step("Number of components", n_components.for_qc),
         Step("Eigengenes", eigengenes.for_qc),
         Step("Components against the sheet", association.for_qc, required=True),
+    ]
+
+
+def on_named_batches() -> list[Step]:
+    """These get the study with its subjects, but no batch that was found in the data: its test would be circular."""
+    return [
         Step("Batch test", batch.for_qc, required=True),
         Step("Design audit", _design_audit),
-        Step("Suspects for a batch", suspects.for_qc),
+        Step("Agreement of batches", agreement.for_qc),
+    ]
+
+
+def on_whole_model() -> list[Step]:
+    """These allow for all that was named or found."""
+    return [
         Step("Variance shares", shares.for_qc),
         Step("Sample checks", samples.for_qc),
+        Step("Specimens in two studies", merged.for_qc),
         Step("Hidden factors", hidden.for_qc),
         Step("Clustering", clusters.for_qc),
-        Step("Correction", partial(trial_correction, method=options.correction)),
     ]
+
+
+def on_correction(options: QcOptions) -> list[Step]:
+    return [Step("Correction", partial(trial_correction, method=options.correction))]
 
 
 def _design_audit(study: Study, earlier: Checks) -> design.DesignAudit | None:
@@ -50,13 +67,11 @@ def _design_audit(study: Study, earlier: Checks) -> design.DesignAudit | None:
     return batches.design if batches else design.for_qc(study, earlier)
 
 
-def run_checks(study: Study, chosen: Sequence[Step]) -> Checks:
-    checks = Checks()
+def run_checks(study: Study, chosen: Sequence[Step], checks: Checks) -> None:
     for step in chosen:
         result = attempt(study, checks, step.title, partial(step.run, study, checks), required=step.required)
         if result is not None:
             checks.add(result)
-    return checks
 
 
 def attempt[T](study: Study, checks: Checks, title: str, run: Callable[[], T], *, required: bool = False) -> T | None:

@@ -29,6 +29,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "seed": analysis.seed,
         "variance_ratio": analysis.variance_ratio,
         "verdict": analysis.verdict.message,
+        "answers": {answer.question.lower(): answer.text for answer in analysis.answers},
         "severity": analysis.severity,
         "batches": {},
         **{key: entry for check in analysis.checks for key, entry in check.summary().items()},

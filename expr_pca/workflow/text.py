@@ -20,13 +20,18 @@ _FIRST_GENES = 5
 
 def describe(analysis: Analysis) -> str:
     parts = [
-        _labelled("Verdict", analysis.verdict.message) + "\n" + _labelled("", describe_pca(analysis.adata)),
+        _headline(analysis),
         describe_findings(analysis.findings),
         *("\n".join(_labelled("", line) for line in check.lines()) for check in analysis.checks),
         "\n".join(_labelled("genes", top.outcome) for top in analysis.top.values()),
         *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _headline(analysis: Analysis) -> str:
+    first = _labelled("Verdict", f"{analysis.severity}. {describe_pca(analysis.adata)}")
+    return "\n".join([first, *(_labelled(answer.question, answer.text) for answer in analysis.answers)])
 
 
 def describe_pca(adata: AnnData) -> str:

@@ -77,7 +77,8 @@ def test_neighbour_agreement_is_0_by_chance():
 def test_batch_or_phenotype(sizes, follows, words, options):
     result = ep.tl.cluster(designed(*sizes), phenotype="group", batch="lane", **options)
     assert result.follows == follows
-    assert words in result.message
+    is_tie = follows == "both" and abs(np.diff(result.agreement["branches"])[0]) < 0.2
+    assert ("neither clearly more" if is_tie else words) in result.message
     assert result.findings[0].severity == ("note" if follows in ("batch", "both") else "ok")
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def kinds(result):
-    return [finding.kind for finding in result.findings if finding.kind != "clean_separation"]
+    return [finding.kind for finding in result.findings]
 
 
 def unrecorded(n=24, batch_effect=1, **settings):
@@ -25,7 +25,7 @@ def test_an_unrecorded_batch(settings):
     adata, first = unrecorded(**settings)
     result = ep.tl.hidden_factors(adata, phenotype="group")
     assert kinds(result) == ["hidden_factor"]
-    assert result.findings[0].severity == "warning"
+    assert result.findings[0].severity == ("warning" if "lopsided" in settings else "note")
     assert abs(np.corrcoef(result.scores["HF1"], first)[0, 1]) > 0.95
     assert flagged(result, "hidden_factor") in (set(first.index[first]), set(first.index[~first]))
     assert json.dumps(result.findings[0].evidence)
@@ -110,15 +110,18 @@ def test_without_a_sheet_it_is_a_note():
     assert (finding.kind, finding.severity) == ("hidden_factor", "note")
 
 
-def test_clean_separation_is_noted_only_with_no_batch():
-    adata = study(batches=2)
-    (finding,) = ep.tl.hidden_factors(adata, phenotype="group").findings
-    assert (finding.kind, finding.severity, finding.evidence["pc"]) == ("clean_separation", "note", "PC1")
-    assert not ep.tl.hidden_factors(adata, phenotype="group", batch="batch").findings
+def test_a_factor_that_leans_keeps_its_lean():
+    adata = study(40)
+    rng, in_second = np.random.default_rng(0), (adata.obs["group"] != adata.obs["group"].iloc[0]).to_numpy()
+    truth = np.tile(np.linspace(-1.5, 1.5, 20), 2)[np.argsort(np.argsort(in_second, kind="stable"))] + 1.2 * in_second
+    adata.X = adata.X + np.outer(truth, rng.normal(0, 0.5, adata.n_vars))
+    result = ep.tl.hidden_factors(adata, phenotype="group")
+    assert abs(np.corrcoef(result.scores["HF1"], truth)[0, 1]) > 0.99
+    assert result.findings[0].severity == "warning" and result.table.loc["HF1", "variance_inflation"] > 1.2
 
 
-def test_groups_that_separate_by_chance_are_not_noted():
-    assert not any(ep.tl.hidden_factors(study(4, effect=0, seed=s), phenotype="group").findings for s in range(10))
+def test_groups_that_separate_are_no_finding():
+    assert not ep.tl.hidden_factors(study(), phenotype="group").findings
 
 
 def test_the_month_of_gse5859(real_data):

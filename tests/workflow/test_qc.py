@@ -87,7 +87,7 @@ def test_format_1_opens_whole():
 @pytest.mark.parametrize(
     ("matrix", "sheet", "roles", "pcs", "share"),
     [
-        ("pasilla/pasilla_gene_counts.tsv", "pasilla_sample_annotation.csv", "condition type", (0.402, 0.305), 0.233),
+        ("pasilla/pasilla_gene_counts.tsv", "pasilla_sample_annotation.csv", "condition type", (0.387, 0.303), 0.228),
         ("law_GSE63310/counts.csv", "samples.csv", "group lane", (0.737, 0.145), 0.034),
     ],
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from expr_pca.study.distances import component_points, gene_products
 from expr_pca.study.matrix import matrix
 from expr_pca.study.options import one_of, whole_number
 from expr_pca.study.pca import DEFAULT_COMPONENTS
+from expr_pca.study.roles import batch_column
 from expr_pca.study.unpacked import Study
 
 #: The most clusters tried when their number is not given.
@@ -48,8 +49,9 @@ class Clusters(Check):
     #: The mean silhouette width and each sample's (NaN for those not measured, in a study of many thousands).
     silhouette: float
     silhouettes: pd.Series
-    #: For each factor of the sample sheet: `role`, `levels`, `adjusted_rand` (with the clusters), and for its own
-    #: groups `silhouette` and `neighbours` (how often nearest neighbours share a level: 1 always, 0 by chance).
+    #: For each factor of the sample sheet: `role`, `levels`, `adjusted_rand` (with the clusters), `branches` (the
+    #: same with the tree's main branches, at best), and for its own groups
+    #: `silhouette` and `neighbours` (how often nearest neighbours share a level: 1 always, 0 by chance).
     agreement: pd.DataFrame
     #: "phenotype", "batch", "both" or "neither"; "" if no factor was named as either.
     follows: str
@@ -101,8 +103,9 @@ def run(
     distances = core.distances_from(gram, distance)
 
     merges = core.tree(distances, linkage) if hierarchical else None
-    if merges is not None:
-        labels = core.cut(merges, n_clusters or _best_number(partial(core.cut, merges), distances))
+    cut = None if merges is None else cache(partial(core.cut, merges))
+    if cut is not None:
+        labels = cut(n_clusters or _best_number(cut, distances))
     else:
         points = core.points_from(gram) if points is None else points
         trial = partial(core.kmeans, points[judged], seed=seed, n_starts=3)
@@ -111,7 +114,7 @@ def run(
     widths = np.full(n, np.nan)
     widths[judged] = core.silhouettes(distances, labels[judged])
     neighbours = core.nearest(distances)
-    table = grouping.agreement(columns, roles, labels, judged, distances, neighbours)
+    table = grouping.agreement(columns, roles, labels, cut, judged, distances, neighbours)
     follows, message = grouping.verdict(table, {column.name: column.values[judged] for column in columns}, neighbours)
     return Clusters(
         labels=pd.Series(labels + 1, index=adata.obs_names, name="cluster"),
@@ -140,7 +143,7 @@ def _is_hierarchical(method: str, n_samples: int) -> bool:
 def _factors(study: Study) -> tuple[list[Covariate], dict[str, str]]:
     """The columns that split the samples into groups, and the role of those named."""
     phenotypes = covariates(study.adata, study.roles.phenotype, complete=False)
-    batches = covariates(study.adata, study.roles.batch, factor=True, complete=False)
+    batches = [batch_column(study.adata, name, complete=False) for name in study.roles.batch]
     roles = {column.name: "phenotype" for column in phenotypes} | {column.name: "batch" for column in batches}
     columns = {column.name: column for column in (*study.sheet[0], *phenotypes, *batches)}
     return [column for column in columns.values() if column.is_factor and not why_untestable(column)], roles

@@ -1,6 +1,6 @@
 """Do the samples cluster by batch or by phenotype?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,48 +15,66 @@ _GROUPS = 0.3
 _TIGHT = 0.6
 #: The agreement, given the other column, below which a column only overlaps it.
 _OWN = 0.15
+#: The adjusted Rand index from which the main branches show a column's groups plainly, and under which they do not.
+_PLAIN, _ABSENT = 0.7, 0.25
+#: One column leads another only by this much of it.
+_LEAD = 0.2
+_SPARE_BRANCHES = 3
 
 
 def agreement(
     columns: Sequence[Covariate],
     roles: Mapping[str, str],
     labels: Ints,
+    cut: Callable[[int], Ints] | None,
     judged: Ints,
     distances: Floats,
     neighbours: Ints,
 ) -> pd.DataFrame:
-    """A row for each factor, best first. `distances` and `neighbours` are those of the `judged` samples."""
+    """A row for each factor, best first. `distances` and `neighbours` are those of the `judged` samples.
+
+    `cut` gives the tree's clusters for any number of them, if there is a tree.
+    """
     rows = [
         (
             roles.get(column.name, ""),
             column.n_levels,
             adjusted_rand(labels, column.values),
+            _in_branches(column, labels, cut),
             mean_silhouette(distances, column.values[judged]),
             neighbour_agreement(neighbours, column.values[judged]),
         )
         for column in columns
     ]
     names = pd.Index([column.name for column in columns], name="column")
-    table = pd.DataFrame(rows, index=names, columns=["role", "levels", "adjusted_rand", "silhouette", "neighbours"])
+    headings = ["role", "levels", "adjusted_rand", "branches", "silhouette", "neighbours"]
+    table = pd.DataFrame(rows, index=names, columns=headings)
     return table.sort_values(["neighbours", "silhouette"], ascending=False, kind="stable")
+
+
+def _in_branches(column: Covariate, labels: Ints, cut: Callable[[int], Ints] | None) -> float:
+    """The best agreement with the clusters or the tree's main branches, of which a few outliers may have their own."""
+    numbers = range(column.n_levels, min(column.n_levels + _SPARE_BRANCHES + 1, len(labels)))
+    groupings = [labels, *(map(cut, numbers) if cut else ())]
+    return float(np.nanmax([0.0, *(adjusted_rand(grouping, column.values) for grouping in groupings)]))
 
 
 def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
     """What the samples follow ("phenotype", "batch", "both", "neither"; "" if neither is named), and a sentence."""
     enough = min(max(_GROUPS, 2 / np.sqrt(len(neighbours))), 0.99)
-    # A factor whose groups are exactly the clusters has shown that it is above chance.
-    grouping = table[table["neighbours"] >= np.where(table["adjusted_rand"] > 0.999, _GROUPS, enough)]
+    # A factor whose groups are the main branches has shown that it is above chance.
+    grouping = table[table["neighbours"] >= np.where(table["branches"] >= _PLAIN, _GROUPS, enough)]
     best = grouping.drop_duplicates("role")
     other, best = best[best["role"] == ""], best[best["role"] != ""]
     named = sorted(set(table["role"]) - {""})
     if not named:
-        return "", f"The samples {f'cluster {_by(other.iloc[0])}' if len(other) else 'cluster by no recorded column'}."
+        return "", f"{_alone(other.iloc[0])}." if len(other) else "The samples cluster by no recorded column."
     if len(best) == 2:
         follows, message = _of_two(best, groups, neighbours)
     elif len(best) == 1:
         follows = best["role"].iloc[0]
         rest = "".join(f", not by {role}" for role in named if role != follows)
-        message = f"The samples cluster {_by(best.iloc[0])}{rest}."
+        message = f"{_alone(best.iloc[0])}{rest}."
     else:
         follows, message = "neither", f"The samples do not cluster clearly by {' or by '.join(named)}."
     if len(other) and not (best["neighbours"] + 0.1 > other["neighbours"].iloc[0]).any():
@@ -66,15 +84,24 @@ def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -
 
 def _of_two(best: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
     """Both a phenotype and a batch group the samples: does each do so given the other?"""
-    first, second = (row for _, row in best.sort_values("silhouette", ascending=False).iterrows())
+    first, second = (row for _, row in best.sort_values(["branches", "silhouette"], ascending=False).iterrows())
     a, b = groups[first.name], groups[second.name]
     own = np.array([neighbour_agreement(neighbours, a, b), neighbour_agreement(neighbours, b, a)])
     if np.isnan(own).any() or own.max() < _OWN:
-        return "both", f"The samples cluster {_by(first)} and {_by(second)}, which overlap too much to tell apart."
-    if own.min() >= _OWN:
+        return "both", f"{_alone(first)} and {_by(second)}, which overlap too much to tell apart."
+    if own.min() >= _OWN and first["branches"] - second["branches"] >= _LEAD:
         return "both", f"The samples cluster mainly {_by(first)}, and also {_by(second)}."
+    if own.min() >= _OWN:
+        return "both", f"{_alone(first)} and {_by(second)}, neither clearly more than the other."
     real, echo = (first, second) if own[0] > own[1] else (second, first)
-    return real["role"], f"The samples cluster {_by(real)}. They follow {echo.name!r} only as far as the two overlap."
+    return real["role"], f"{_alone(real)}. They follow {echo.name!r} only as far as the two overlap."
+
+
+def _alone(row: pd.Series) -> str:
+    """The start of a sentence, which claims no more than the dendrogram shows."""
+    if row["branches"] < _ABSENT:
+        return f"Within the main clusters, though not between them, the samples group {_by(row)}"
+    return f"The samples cluster {_by(row)}"
 
 
 def _by(row: pd.Series) -> str:

@@ -1,38 +1,79 @@
 """The findings on the leading components, in plain words. `names` are the samples' ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from expr_pca.checks.findings import Finding
+from expr_pca.checks.consequence import INSEPARABLE
+from expr_pca.checks.findings import Alternative, Finding
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.samples.gaps import separated
-from expr_pca.core.samples.hidden import Factor, Residuals, Spectrum
-from expr_pca.messages import listing
+from expr_pca.core.hidden.factors import Factor
+from expr_pca.core.hidden.residuals import Residuals, Spectrum
+from expr_pca.formula.parsing import quote
+from expr_pca.messages import joined, listing, option, quoted
+from expr_pca.study.unpacked import Study
 
 #: The components that people plot.
 _PLOTTED = 3
 
 
-def hidden_factor(names: np.ndarray, factor: Factor, name: str, closest_pc: str, has_sheet: bool) -> Finding:
-    source = "that no column of the sample sheet explains " if has_sheet else ""
-    message = (
-        f"A pattern {source}holds {factor.share:.0%} of the variance, where noise would give at most "
-        f"{factor.noise_share:.1%}. It shows best on {closest_pc}."
-    )
-    samples = () if factor.split is None else tuple(names[factor.split])
-    if samples:
-        message += f" It sets {len(samples):,} samples apart from the rest: {listing(samples, 4)}."
-    if has_sheet:
-        next_step = (
-            "Look for its cause in the lab's records (processing date, operator, kit, RNA quality) and add that "
-            "column as a batch. If none turns up, allow for it with surrogate variables (ep.tl.sva)."
+def hidden_factor(
+    study: Study, factors: Mapping[str, Factor], closest_pc: str, apart: tuple[str, ...], has_sheet: bool
+) -> Finding:
+    """One finding on the first of the factors, which names the others. `apart` are the samples that it splits off."""
+    (name, factor), *others = factors.items()
+    source = " that no column of the sample sheet explains" if has_sheet else ""
+    message = f"A pattern{source} ({name}) holds {factor.share:.0%} of the variance, and shows best on {closest_pc}."
+    if apart:
+        message += f" It sets {len(apart):,} samples apart from the rest: {listing(apart, 4)}."
+    if others:
+        message += f" Beside it: {joined(f'{other} ({one.share:.0%})' for other, one in others)}."
+    evidence = {"factor": name, "factors": list(factors), "variance_share": factor.share, "closest_pc": closest_pc}
+    evidence |= {"noise_share": factor.noise_share, "splits": bool(apart)}
+    if not (phenotypes := study.roles.phenotype):
+        role = "phenotype" if has_sheet else "samples"
+        step = f"It may be biology or a batch: {'name the phenotype' if has_sheet else 'give a sample sheet'} to tell."
+        return Finding("hidden_factor", "note", message, step, apart, evidence, option(role))
+
+    overlap, groups, roles = factor.overlap, quoted(phenotypes), study.roles
+    terms = [*map(quote, [*phenotypes, *roles.batch, *roles.covariates]), *factors]
+    how = option("design", "~ " + " + ".join(terms))
+    evidence["variance_inflation"] = overlap.inflation
+    adding = tuple(Covariate(other, one.scores) for other, one in factors.items())
+    is_separable = overlap.inflation <= INSEPARABLE
+    if not overlap.leans:
+        message += f" It is balanced across {groups}, so it can hide genes but is unlikely to make false ones."
+        step = "Nothing needs doing. It can be added to the design."
+    elif is_separable:
+        message += (
+            f" It leans on {groups} (R² {overlap.share:.2f}). It may be an unrecorded batch or biology, and the data "
+            "cannot tell which, so the model leaves it out."
+        )
+        step = (
+            "Look for its cause in the lab's records (processing date, operator, kit, RNA quality), and name that "
+            "column as a batch. Until then, trust most the genes that also hold with it in the design."
         )
     else:
-        next_step = "It may be biology or a batch: give a sample sheet (samples= / --samples) to tell which."
-    evidence = {"factor": name, "variance_share": factor.share, "noise_share": factor.noise_share}
-    evidence |= {"closest_pc": closest_pc, "splits": bool(samples)}
-    return Finding("hidden_factor", "warning" if has_sheet else "note", message, next_step, samples, evidence)
+        message += (
+            f" It follows {groups} closely (R² {overlap.share:.2f}), as a real effect does whose strength varies "
+            "between samples, and as processing the groups apart would. The model leaves it out."
+        )
+        step, how = "Check that the groups were processed together. If they were, do not adjust for it.", ""
+    may_bias = overlap.leans and is_separable
+    alternative = Alternative(adding=adding, decisive=may_bias)
+    return Finding("hidden_factor", "warning" if may_bias else "note", message, step, apart, evidence, how, alternative)
+
+
+def interaction(study: Study, phenotype: str, other: str) -> Finding:
+    roles = study.roles
+    message = (
+        f"The effect of {phenotype!r} differs with {other!r}: that makes one of the leading patterns. The model has "
+        "no interaction, so its tables give the average effect."
+    )
+    rest = [name for name in (*roles.phenotype, *roles.batch, *roles.covariates) if name not in (phenotype, other)]
+    design = " + ".join([f"~ {quote(phenotype)} * {quote(other)}", *map(quote, rest)])
+    step, evidence = "To test where it differs, add the interaction.", {"columns": [phenotype, other]}
+    return Finding("interaction", "note", message, step, evidence=evidence, how=option("design", design))
 
 
 def single_sample_components(names: np.ndarray, spectrum: Spectrum) -> Iterator[Finding]:
@@ -45,32 +86,8 @@ def single_sample_components(names: np.ndarray, spectrum: Spectrum) -> Iterator[
                 "note",
                 f"PC{j + 1} ({share:.0%} of the variance) is mostly one sample: {name!r} accounts for {held:.0%} of "
                 "it. It is not a pattern across the study.",
-                f"Read the genes of PC{j + 1} as describing that sample, or look again without it "
-                "(exclude= / --exclude).",
+                f"Read the genes of PC{j + 1} as describing that sample, or look again without it.",
                 (name,),
                 {"pc": f"PC{j + 1}", "variance_share": share, "sample_share": held},
-            )
-
-
-def clean_separations(phenotypes: list[Covariate], spectrum: Spectrum, left_out: tuple[int, ...]) -> Iterator[Finding]:
-    sound = np.delete(np.arange(len(spectrum.scores)), left_out)
-    groupings = [column.take(sound) for column in phenotypes if column.is_factor]
-    above_noise = len(Residuals(spectrum, (), left_out).noise_floors()) if groupings else 0
-    # Each faulty sample may have taken a component for itself.
-    for j in range(min(_PLOTTED, spectrum.scores.shape[1], above_noise and above_noise + len(left_out))):
-        for column in groupings:
-            if (level := separated(spectrum.scores[sound, j], column)) is None:
-                continue
-            levels, share = column.levels or (), spectrum.share(j)
-            aside = ", flagged samples aside" if left_out else ""
-            rest = repr(levels[1 - level]) if len(levels) == 2 else "the other groups"
-            yield Finding(
-                "clean_separation",
-                "note",
-                f"In {column.name!r}, {levels[level]!r} separates completely from {rest} on PC{j + 1} ({share:.0%} of "
-                f"the variance){aside}, and no batch was named. That may be biology, but groups that were collected or "
-                "processed apart look exactly the same.",
-                "Check that the groups were processed together. If dates, plates or lanes were recorded, add them to "
-                "the sample sheet and name them (batch= / --batch).",
-                evidence={"column": column.name, "level": levels[level], "pc": f"PC{j + 1}", "variance_share": share},
+                option("exclude", [name]),
             )

@@ -1,7 +1,7 @@
 """Columns that may be batches, though nobody said so."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,21 +9,27 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.checks.check import Check, Checks
-from expr_pca.checks.design.check import DesignAudit
+from expr_pca.checks.check import Check
 from expr_pca.checks.findings import Finding
 from expr_pca.checks.suspects.ranking import Candidate, Suspect, rank
 from expr_pca.checks.suspects.wording import suspect_findings
 from expr_pca.core.batch.anova import max_width, width
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.typed_roles import determines, same_groups
+from expr_pca.core.types import Floats
 from expr_pca.messages import InputError, counted
-from expr_pca.study import columns, corrected
+from expr_pca.study import columns, corrected, slots
+from expr_pca.study.id_parts import id_parts
 from expr_pca.study.unpacked import Study
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?")
 #: How much of an ISO date names each period.
 _PERIODS = {"day": 10, "month": 7, "year": 4}
 _MOST_LEVELS = 300
+#: The components that people plot, and so will ask about.
+_LEADING = 4
+#: A part of the ids is tried as a batch if its levels have this many samples on average. With fewer they are subjects.
+_LEAST_BATCH = 3
 _COLUMNS = ["suspect", "column", "kind", "levels", "n", "variance_share", "p_value", "adj_p_value", "status"]
 
 
@@ -41,11 +47,12 @@ class Suspects(Check):
     #: Why each other column was not tried.
     skipped: dict[str, str]
     findings: tuple[Finding, ...]
+    #: What is behind the table, in its order.
+    ranked: tuple[Suspect, ...] = ()
 
     @property
     def likely_batches(self) -> list[str]:
-        """The columns that are plainly batches."""
-        return [finding.evidence["columns"][0] for finding in self.findings if finding.evidence.get("likely_batch")]
+        return []
 
     def methods(self, study: Study) -> Iterator[str]:
         if n := int(self.table["p_value"].count()):
@@ -53,14 +60,6 @@ class Suspects(Check):
 
     def _shown(self) -> tuple[list[str], pd.DataFrame]:
         return ["Suspected batch columns", *map(str, self.findings)], self.table.drop(columns="column")
-
-
-def for_qc(study: Study, earlier: Checks) -> Suspects | None:
-    """Beside named batches, other columns are worth a word only if one is found."""
-    if (design := earlier.get(DesignAudit)) and design.confounded:
-        return None
-    suspects = run(study)
-    return suspects if suspects.findings or not study.roles.batch else None
 
 
 def run(study: Study) -> Suspects:
@@ -71,11 +70,13 @@ def run(study: Study) -> Suspects:
     if correction := study.correction:
         reason = f"the data was already corrected, by {corrected.describe(correction)}"
         candidates, skipped = [], skipped | {candidate.values.name: reason for candidate in candidates}
-    suspects = rank(study.x, candidates, roles, study.seed)
+    suspects = (
+        rank(study.x, study.pca(_LEADING).scores[:, :_LEADING], candidates, roles, study.seed) if candidates else []
+    )
     table = pd.DataFrame(map(_row, suspects), columns=_COLUMNS).set_index("suspect")
     values = pd.DataFrame({s.candidate.values.name: _values(s.candidate) for s in suspects}, index=adata.obs_names)
-    findings = (_corrected(correction),) if correction and not roles.batches else suspect_findings(suspects, roles)
-    return Suspects(table, values, skipped, findings)
+    findings = (_corrected(correction),) if correction and not roles.batches else suspect_findings(suspects, study)
+    return Suspects(table, values, skipped, findings, tuple(suspects))
 
 
 def _corrected(correction: corrected.Origin) -> Finding:
@@ -97,13 +98,43 @@ def _candidates(study: Study, room: int) -> tuple[list[Candidate], dict[str, str
             found += periods
         elif name in typed:
             found.append(Candidate(typed[name], "factor" if typed[name].is_factor else "numeric", name))
-    sizes = study.library_sizes
+    found += [Candidate(part, "id part", part.name) for part in parts_of_ids(study) if _may_be_batch(part, study)]
+    sizes = _reads(study)
     if sizes is not None and np.ptp(sizes) > 0:
         name = "library size" if "library size" not in adata.obs else "library size (counted)"
         found.append(Candidate(Covariate(name, np.log10(sizes)), "library size", ""))
     limit = min(_MOST_LEVELS, room)
     too_many = {c.values.name: f"it has more than {limit} levels" for c in found if c.values.n_levels > limit}
     return [candidate for candidate in found if candidate.values.name not in too_many], skipped | too_many
+
+
+def _reads(study: Study) -> Floats | None:
+    """As counted: the effective sizes also hold the normalisation's factors, which follow the biology."""
+    if study.library_sizes is None:
+        return None
+    return pd.DataFrame(study.adata.obsm[slots.LIBRARY])["size"].to_numpy(float)
+
+
+def parts_of_ids(study: Study) -> list[Covariate]:
+    """The parts of the sample ids that group the samples as no column of the sheet does."""
+    known = [_as_labels(column.name, column.values) for column in study.sheet[0]]
+    parts = []
+    for name, values in id_parts(list(study.adata.obs_names)).items():
+        part = _as_labels(name, values)
+        is_new = name not in study.adata.obs and not any(same_groups(part, other) for other in (*known, *parts))
+        if is_new and not columns.why_untestable(part):
+            parts.append(part)
+    return parts
+
+
+def _as_labels(name: str, values: Sequence[str] | np.ndarray) -> Covariate:
+    levels, codes = np.unique(values, return_inverse=True)
+    return Covariate(name, codes, tuple(map(str, levels)))
+
+
+def _may_be_batch(part: Covariate, study: Study) -> bool:
+    spells_a_column = any(determines(column, part) for column in (*study.typed.biology, *study.typed.batches))
+    return part.n_levels * _LEAST_BATCH <= study.adata.n_obs and not spells_a_column
 
 
 def _periods(adata: AnnData, name: str) -> list[Candidate]:

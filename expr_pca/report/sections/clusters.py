@@ -17,6 +17,7 @@ def section(found: Clusters, analysis: Analysis, data: PageData) -> Section | No
         "role": ("Role", str),
         "levels": ("Levels", whole),
         "adjusted_rand": ("Agreement with the clusters", formats.fixed),
+        "branches": ("With the main branches", formats.fixed),
         "neighbours": ("Neighbours alike", formats.fixed),
         "silhouette": ("Silhouette", formats.fixed),
     }

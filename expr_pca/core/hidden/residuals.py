@@ -1,8 +1,9 @@
-"""Structure in the leading components that the sample sheet does not explain."""
+"""What is left of the leading components once some columns are fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.linear.pvalues import f_upper
-from expr_pca.core.samples.gaps import chance_gap, widest_gap
-from expr_pca.core.samples.screen import MOST_COLUMNS
 from expr_pca.core.svd.eigen import signs
-from expr_pca.core.types import Floats, Mask
+from expr_pca.core.types import Floats
 
 _MOST_FACTORS = 10
+#: Only the widest factor may have more levels, since the others take a design column for each.
+_MOST_LEVELS = 200
 #: Genes differ in variance, so noise behaves like that of fewer, equal genes.
 _GENES_PER_EQUAL_GENE = 4
 #: One sample drives a component if it holds this share of it, and the component is this many times the average one.
@@ -30,25 +31,17 @@ class Spectrum:
 
     #: Samples × components.
     scores: Floats
+    #: Genes × components: unit vectors, over the genes that vary.
+    loadings: Floats
     #: The sum of squares of all components, also those left out.
     total: float
-    n_genes: int
+
+    @property
+    def n_genes(self) -> int:
+        return len(self.loadings)
 
     def share(self, j: int) -> float:
         return float(self.scores[:, j] @ self.scores[:, j]) / self.total
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """A component above the noise floor."""
-
-    scores: Floats
-    #: Shares of the total variance: its own, that of the average later component, and the most that noise gives.
-    share: float
-    average_share: float
-    noise_share: float
-    #: The smaller of two groups that it splits the samples into, if it does.
-    split: Mask | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +52,15 @@ class Residuals:
     columns: tuple[Covariate, ...] = ()
     left_out: tuple[int, ...] = ()
 
+    def given(self, *more: Covariate) -> Self:
+        return replace(self, columns=(*self.columns, *more))
+
+    def axes_of(self, columns: Sequence[Covariate]) -> Floats:
+        """Samples × df orthonormal axes for what these columns would add to the fit."""
+        design = additive_design(map(Covariate.completed, columns), len(self.spectrum.scores))
+        left = self.of(design)
+        return orthonormal(left * (np.abs(left).max(axis=0) > 1e-9 * np.abs(design).max(axis=0)))
+
     @cached_property
     def _absorbed(self) -> tuple[Groups, Floats]:
         """The factor of most levels is fitted by its means, so that thousands of subjects need no design columns."""
@@ -67,7 +69,7 @@ class Residuals:
         codes = widest.completed().values.copy() if widest and widest.is_factor else np.zeros(n, np.intp)
         codes[list(self.left_out)] = n + 1 + np.arange(len(self.left_out))
         groups = Groups(np.unique(codes, return_inverse=True)[1])
-        others = [c for c in self.columns if not (c is widest and c.is_factor) and c.n_levels <= MOST_COLUMNS]
+        others = [c for c in self.columns if not (c is widest and c.is_factor) and c.n_levels <= _MOST_LEVELS]
         design = additive_design(map(Covariate.completed, others), n)
         within = groups.less_means(design)
         return groups, orthonormal(within * (np.abs(within).max(axis=0) > 1e-9 * np.abs(design).max(axis=0)))
@@ -142,7 +144,7 @@ class Residuals:
 
     def explains(self, column: Covariate, n_factors: int) -> float:
         """The least p-value of a column for the leading components of which it holds a good share; else 1."""
-        wider = Residuals(self.spectrum, (*self.columns, column), self.left_out)
+        wider = self.given(column)
         if wider.df < 1 or wider.df >= self.df:
             return 1.0
         scores = self.components[0][:, :n_factors]
@@ -162,30 +164,9 @@ def unexplained(start: Residuals, candidates: Sequence[Covariate]) -> Residuals:
         drivers = tuple(dict.fromkeys(found[0] for j in leading if (found := model.driver(j))))
         p = [model.explains(column, n_factors) for column in candidates] if n_factors and not drivers else []
         if drivers:
-            model = Residuals(model.spectrum, model.columns, model.left_out + drivers)
+            model = replace(model, left_out=model.left_out + drivers)
         elif p and min(p) * len(p) * n_factors < _ALPHA:
-            model = Residuals(model.spectrum, (*model.columns, candidates.pop(int(np.argmin(p)))), model.left_out)
+            model = model.given(candidates.pop(int(np.argmin(p))))
         else:
             break
     return model
-
-
-def factors(model: Residuals, seed: int) -> list[Factor]:
-    """The components of the residuals that stand above the noise."""
-    (scores, axes), total = model.components, model.spectrum.total
-    used, floors = model.free > 1e-6, model.noise_floors()
-    least_gap = chance_gap(int(used.sum()), model.df, seed) if floors else np.inf
-    found = []
-    for j, floor in enumerate(floors):
-        # A batch that overlaps the phenotype loses that part in the residuals. The samples' own places along the
-        # same axis keep it, and serve unless they mostly show the recorded columns.
-        residual, whole = scores[:, j], model.spectrum.scores @ axes[:, j]
-        views = [whole, residual] if residual[used].var() > 0.5 * whole[used].var() else [residual]
-        gap, cut, view = max(((*widest_gap(np.sort(view[used])), view) for view in views), key=lambda each: each[0])
-        split = None
-        if gap > least_gap:
-            above = view > cut
-            split = used & (above if 2 * above[used].sum() <= used.sum() else ~above)
-        average = model.rest(j + 1) / (model.df - j - 1)
-        found.append(Factor(views[0], float(residual @ residual) / total, average / total, floor / total, split))
-    return found

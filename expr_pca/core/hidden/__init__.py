@@ -1,0 +1,1 @@
+"""Structure that the sample sheet does not record, found from the leading components alone."""

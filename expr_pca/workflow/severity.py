@@ -1,0 +1,114 @@
+"""Severity follows consequence: a finding with an alternative is a warning if that changes the answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from expr_pca.checks.batch.check import BatchTests
+from expr_pca.checks.check import Check, Checks
+from expr_pca.checks.consequence import INSEPARABLE
+from expr_pca.checks.findings import Alternative, Finding, Severity, worst
+from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
+from expr_pca.messages import counted, option, quoted
+from expr_pca.models.top_genes import TopGenes
+from expr_pca.study.unpacked import Study
+from expr_pca.workflow.asked import names_in
+from expr_pca.workflow.formulas import with_columns
+from expr_pca.workflow.refit import Outcome, refit
+
+#: More findings on samples than this are followed up only all together.
+_MOST_REFITS = 4
+#: The most samples that a sentence names.
+_NAMED = 2
+
+type _Refit = Callable[[Alternative], Outcome | None]
+
+
+def follow_up(study: Study, tables: Mapping[str, TopGenes], checks: Checks) -> None:
+    """Replace the checks' findings by ones that say what they do to the tables, and are as severe as that."""
+    run = cache(partial(refit, study, tables))
+    formula = next(iter(tables.values())).formula
+    declared = {id(f): _of_batch(f, study, formula) for check in checks for f in check.findings}
+    settled = {key: _settled(f, run) for key, f in declared.items() if f.alternative and not f.alternative.without}
+    on_samples = {key: f for key, f in declared.items() if f.alternative and f.alternative.without}
+    settled |= zip(on_samples, _settled_samples(list(on_samples.values()), run), strict=True)
+    for check in list(checks):
+        if any(id(finding) in settled for finding in check.findings):
+            checks.results[check.name] = _with_findings(check, settled)
+
+
+def with_outcome(finding: Finding, change: str, outcome: Outcome, severity: Severity, whose: str = "the") -> Finding:
+    """`change` begins the sentence: "Without 'S23'"."""
+    evidence = {**finding.evidence, "consequence": outcome.consequence.figures()}
+    message = f"{finding.message} {change}, {outcome.describe(whose)}."
+    return replace(finding, severity=severity, message=message, evidence=evidence, alternative=None)
+
+
+def _of_batch(finding: Finding, study: Study, formula: str) -> Finding:
+    """The alternative to a named batch is the model without it; or with it, if a given design leaves it out."""
+    if finding.kind != "batch_effect":
+        return finding
+    names, modelled = finding.evidence["columns"], names_in(formula, study.adata.obs.columns)
+    if in_model := tuple(name for name in names if name in modelled):
+        step = "The gene tables allow for it. Use corrected values only for plots."
+        return replace(finding, next_step=step, how="", alternative=Alternative(dropping=in_model))
+    if set(modelled) >= set(names_in(study.formula, study.adata.obs.columns)):  # a finer batch stands in for it
+        return finding
+    absent = tuple(column for column in study.typed.batches if column.name in names)
+    step, how = "The design leaves it out: add it.", option("design", with_columns(formula, names))
+    evidence = {**finding.evidence, "in_model": False}
+    return replace(finding, next_step=step, how=how, evidence=evidence, alternative=Alternative(adding=absent))
+
+
+def _settled(finding: Finding, run: _Refit) -> Finding:
+    alternative = finding.alternative
+    if alternative is None or (outcome := run(alternative)) is None:
+        return finding
+    severity: Severity = "warning" if outcome.changes_answer else "note"
+    if alternative.dropping:  # the tables allow for it already, so it is no worse than its check says
+        severity = finding.severity if outcome.changes_answer else "note"
+        return with_outcome(
+            finding, f"With {quoted(alternative.dropping)} in the model", outcome, severity, "a simpler model's"
+        )
+    # A column that nearly coincides with the phenotype takes the genes away whether it is their cause or their effect.
+    limit = NEARLY_CONFOUNDED if all(column.is_factor for column in alternative.adding) else INSEPARABLE
+    if outcome.inflation > limit or not alternative.decisive:
+        severity = finding.severity
+    return with_outcome(finding, f"With {quoted(c.name for c in alternative.adding)} in the model", outcome, severity)
+
+
+def _settled_samples(findings: Sequence[Finding], run: _Refit) -> list[Finding]:
+    """Each by itself. Faults that change nothing one by one may still do so together."""
+    own = [finding.alternative.without for finding in findings if finding.alternative]
+    together = tuple(dict.fromkeys(name for names in own for name in names))
+    outcomes = [run(Alternative(without=names)) for names in own] if len(own) <= _MOST_REFITS else []
+    if own and not any(outcome and outcome.changes_answer for outcome in outcomes):
+        joint = run(Alternative(without=together))
+        if not outcomes or (joint and joint.changes_answer):
+            own, outcomes = [together] * len(own), [joint] * len(own)
+    settled = []
+    for finding, names, outcome in zip(findings, own, outcomes, strict=True):
+        change = (
+            f"Without {quoted(names)}" if len(names) <= _NAMED else f"Without these {counted(len(names), 'sample')}"
+        )
+        if finding.alternative and names != finding.alternative.without:
+            change = f"Without all {counted(len(names), 'flagged sample')}"
+        severity: Severity = "warning" if outcome and outcome.changes_answer else "note"
+        settled.append(with_outcome(finding, change, outcome, severity) if outcome else finding)
+    return settled
+
+
+def _with_findings(check: Check, settled: Mapping[int, Finding]) -> Check:
+    def renewed(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        return tuple(settled.get(id(finding), finding) for finding in findings)
+
+    if isinstance(check, BatchTests):  # each column's result repeats its finding
+        tests = dict(check.tests)
+        for name, test in tests.items():
+            if own := [
+                f for f in renewed(check.findings) if name in f.evidence["columns"] and f.kind == "batch_effect"
+            ]:
+                strained = [f for f in check.design.findings if f.kind == "nearly_confounded"]
+                tests[name] = replace(test, findings=renewed(test.findings), severity=worst([*own, *strained]))
+        check = replace(check, tests=tests)
+    return replace(check, findings=renewed(check.findings))  # type: ignore[type-var]
