@@ -95,7 +95,7 @@ def merge(
     merged = AnnData(_values(parts, genes), obs=sheet.obs, var=_annotation(parts, genes))
     _keep_records(merged, parts)
     merged.uns["merge"] = _tally(parts, genes)
-    for note in (*_tally_notes(merged.uns["merge"], len(common), len(genes)), *sheet.notes):
+    for note in (*_tally_notes(merged.uns["merge"], len(common), len(genes)), *_unit_notes(parts), *sheet.notes):
         slots.say(merged, note)
     for doubt in (*sheet.doubts, *compare_studies(merged, common, lanes)):
         slots.set_record(merged, "notes", [*slots.notes(merged), doubt])
@@ -259,6 +259,14 @@ def _keep_records(merged: AnnData, parts: Mapping[str, _Part]) -> None:
     notes = [f"{name}: {note}" for name, part in parts.items() for note in slots.notes(part.adata)]
     slots.set_record(merged, "notes", notes)
     set_origin(merged, "X", next(filter(None, map(origin, studies)), None))
+
+
+def _unit_notes(parts: Mapping[str, _Part]) -> Iterator[str]:
+    units = {name: unit(part.adata) for name, part in parts.items()}
+    if converted := [name for name in units if units[name] in _TO_LOG2]:
+        yield f"The logarithms of {listing(converted)} were changed to base 2."
+    if (unknown := [name for name in units if units[name] is Unit.UNKNOWN]) and len(unknown) < len(units):
+        yield f"The logarithms of {listing(unknown)}, whose base is not known, are set beside log2 values unchanged."
 
 
 def _tally(parts: Mapping[str, _Part], genes: pd.Index) -> pd.DataFrame:

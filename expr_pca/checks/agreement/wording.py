@@ -1,6 +1,6 @@
 """The batches' agreement, in words."""
 
-from expr_pca.checks.agreement.comparison import Comparison, NoisyBatches, Outcome
+from expr_pca.checks.agreement.comparison import ALPHA, Comparison, NoisyBatches, Outcome
 from expr_pca.checks.findings import Finding
 from expr_pca.messages import for_reader, listing
 
@@ -34,6 +34,8 @@ def agreement(found: Comparison) -> Finding | None:
             )
         case Outcome.AGREE:
             message = f"The batches of {column!r} agree on the effect of {phenotype!r}. {correlations(found)}"
+            if found.p_value <= ALPHA:
+                message += " Some genes do differ beyond their noise, but that is a small part of the whole."
             return Finding("batches_agree", "ok", message, evidence=evidence)
     return None
 
