@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from expr_pca.io import grid
 from expr_pca.io.cells import MISSING, Spelling, is_number, spelling
@@ -144,7 +144,9 @@ def _two_rows(upper: list[str], lower: list[str], numbers: list[int]) -> list[st
     """One header from two that name the columns only together. A merged cell above holds until the next."""
     upper = [*upper, *[""] * len(lower)][: len(lower)]
     start = min(numbers)
-    spread = upper[:start] + list(accumulate(upper[start:], lambda last, cell: cell or last))
+    spread = list(upper)
+    for i in range(start + 1, len(spread)):
+        spread[i] = spread[i] or spread[i - 1]
     repeats = Counter(lower[i] for i in numbers)
     is_shared = [
         i >= start and (repeats[cell] > 1 or not upper[i] or upper.count(upper[i]) > 1) for i, cell in enumerate(lower)

@@ -95,12 +95,14 @@ def read(
     _check_used(parsed, request, where)
     correction = read_sidecar(request.paths[0]) if len(request.paths) == 1 else None
     sheets = _sample_sheets(samples, request)
+    if decimal and parsed.format in ("AnnData", "R data") and not sheets and annotation is None:
+        raise InputError(f"{option('decimal')} is for numbers written as text, and {where} has none. Leave it out.")
     if sample_id is not None and (not sheets or sheets[0][0].by_position):
         raise InputError(f"{option('sample_id')} names a column of a sample sheet, and no sheet with ids was given.")
     parsed, sheet, key = oriented(parsed, sheets, genes, in_use, sample_id, where, notes)
     if parsed.header:
         before = parsed.obs.index
-        parsed = sorted_columns(parsed, _named(parsed, sheet, key, unwanted, where), key is not None, where, notes)
+        parsed = sorted_columns(parsed, _named(parsed, sheet, key, unwanted), key is not None, where, notes)
         if key and not parsed.obs.index.equals(before):
             sheet, key = matching(sheets, parsed.obs.index.tolist(), sample_id)
     checks.check_read(parsed.unread)
@@ -161,20 +163,11 @@ def _as_list(exclude: Any) -> list[str]:
     return [] if exclude is None else list(dict.fromkeys(map(as_text, exclude if is_several else [exclude])))
 
 
-def _named(parsed: Parsed, sheet: Sheet | None, key: Key | None, unwanted: list[str], where: str) -> set[str]:
+def _named(parsed: Parsed, sheet: Sheet | None, key: Key | None, unwanted: list[str]) -> set[str]:
     """The columns of a table that the user has named as samples."""
     listed = [text for text in dict.fromkeys(sheet.texts(key.column)) if text] if sheet and key else []
-    if (
-        key
-        and key.match.pairs
-        and (wordy := set(listed).intersection(parsed.var.columns) - {*unwanted, *key.match.pairs})
-    ):
-        raise InputError(
-            f"{where} has mostly words in {listing(sorted(wordy))}, which the sheet lists as a sample. Leave the cells "
-            "empty where values are missing."
-        )
-    ids = list(dict.fromkeys(parsed.obs.index))
-    return {*match(ids, listed, loosely=False).pairs, *match(ids, unwanted, loosely=False).pairs}
+    header = list(dict.fromkeys(parsed.header or []))
+    return {*match(header, listed, loosely=False).pairs, *match(header, unwanted, loosely=False).pairs}
 
 
 def _sorted_out(parsed: Parsed, covariates: list[str], request: Request) -> Parsed:

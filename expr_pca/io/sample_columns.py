@@ -14,8 +14,8 @@ import pandas as pd
 
 from expr_pca.core.types import Floats, Mask
 from expr_pca.io import checks
-from expr_pca.io.cells import as_texts, text_index
-from expr_pca.io.layout import DASHES, is_annotation_name, name_pattern
+from expr_pca.io.cells import MISSING, as_texts, is_number, text_index
+from expr_pca.io.layout import DASHES, is_annotation_name, is_unnamed, name_pattern
 from expr_pca.io.measures import Blocks, find_blocks, splits
 from expr_pca.io.parsed import Parsed
 from expr_pca.io.profiles import FEWEST_ROWS, Profiles, unit_length
@@ -35,6 +35,8 @@ _NEAR, _NARROW = 0.15, 0.75
 _DEEPER = 30
 #: Columns that are compared with all the others.
 _MOST_COMPARED = 300
+#: A table has few words for a missing value; a column with more is annotation.
+_MOST_WORDS = 2
 
 
 class _Role(Enum):
@@ -66,6 +68,7 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
                 f"like the other samples'. Leave it out with {option('exclude')}, or list it in a sample sheet."
             )
         samples = {i: samples[i] for i, role in zip(at, roles, strict=True) if role is not _Role.ANNOTATION}
+    _check_no_sample_lost(parsed.var, named, list(samples.values()), where)
     aside = [i for i in range(len(names)) if i not in samples and i not in unused]
     aside = [i for i in aside if names[i] or i in parsed.unread or not np.isnan(parsed.x[i]).all()]  # not the gaps
     if len(samples) < 2 < len(aside) and not listed:
@@ -97,6 +100,19 @@ def without_words(parsed: Parsed) -> Parsed:
     var = pd.concat([parsed.var, *(_annotation(parsed, i) for i in wordy)], axis=1)
     unread = {int(keep[:i].sum()): column for i, column in parsed.unread.items() if keep[i]}
     return checks.subset(replace(parsed, var=var, unread=unread), 0, keep)
+
+
+def _check_no_sample_lost(texts: pd.DataFrame, named: set[str], samples: list[str], where: str) -> None:
+    """A sample's column is not annotation because most of its cells say "n.d."."""
+    patterns = {pattern for pattern, n in Counter(map(name_pattern, samples)).items() if n > 1 and "0" in pattern}
+    for name, column in texts.items():
+        if name in named or (name_pattern(str(name)) in patterns and not is_unnamed(str(name))):
+            cells = set(as_texts(column)) - MISSING
+            if (words := sorted(cell for cell in cells if not is_number(cell))) and len(words) <= _MOST_WORDS:
+                raise InputError(
+                    f"{where} has mostly {listing(words)} for the sample {name!r}. Leave the cells empty where values "
+                    "are missing, or delete the column."
+                )
 
 
 def _without_calls(var: pd.DataFrame, blocks: Blocks) -> pd.DataFrame:

@@ -53,7 +53,7 @@ def read_matrix(source: object, request: Request) -> Parsed:
     if isinstance(source, AnnData):
         return anndata_files.read_anndata(source, request)
     if isinstance(source, pd.DataFrame):
-        return table.read_frame(source, request.select)
+        return table.read_frame(source, request)
     path = files.existing(source, "matrix")
     kind = _format(path)
     if kind == "folder":

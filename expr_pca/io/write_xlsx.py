@@ -51,10 +51,10 @@ def write_xlsx(path: Path, tables: Mapping[str, Table]) -> list[str]:
     by_part = {f"xl/worksheets/sheet{i}.xml": table for i, table in enumerate(tables.values(), 1)}
     with zipfile.ZipFile(frame) as parts, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for part in parts.namelist():
-            table = by_part.get(part)
-            is_large = table is not None and table.n_rows * len(table.names) > 2**24  # its text may pass 2 GB
+            rows = by_part.get(part)
+            is_large = rows is not None and rows.n_rows * len(rows.names) > 2**24  # its text may pass 2 GB
             with archive.open(part, "w", force_zip64=is_large) as member:
-                member.writelines(_with_rows(parts.read(part), table) if table and table.names else [parts.read(part)])
+                member.writelines(_with_rows(parts.read(part), rows) if rows and rows.names else [parts.read(part)])
     return names
 
 

@@ -243,3 +243,7 @@ def test_r_files_say_what_r_says():
     assert list(ep.read(FIXTURES / "numbered.rds").var_names) == ["1", "2", "3", "4", "5"]
     with pytest.raises(ep.InputError, match="a DelayedArray"):
         ep.read(FIXTURES / "delayed.rds")
+
+
+def test_an_elist_keeps_its_weights():
+    np.testing.assert_array_equal(ep.read(FIXTURES / "weighted.rds", exclude="s1").layers["weights"], 1 / R_VALUES[1:])

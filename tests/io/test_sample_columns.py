@@ -210,3 +210,9 @@ def test_samples_in_rows_beside_their_description(tmp_path):
     with pytest.raises(ep.InputError, match="looks transposed"):
         ep.read(path)
     assert_read(ep.read(path, genes="columns"), COUNTS)
+
+
+def test_a_sample_that_is_mostly_words_is_not_annotation(tmp_path):
+    frame = COUNTS.assign(KO_4=["n.d." if i % 5 else "3" for i in range(N)])
+    with pytest.raises(ep.InputError, match=r"mostly 'n\.d\.' for the sample 'KO_4'"):
+        ep.read(put(tmp_path / "m", frame.to_csv()))

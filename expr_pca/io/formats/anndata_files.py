@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.blocks import is_sparse
+from expr_pca.core.blocks import is_lazy, is_sparse
 from expr_pca.core.types import Matrix
 from expr_pca.io.files import check_fits, damaged
 from expr_pca.io.parsed import Parsed, Request, choose
-from expr_pca.messages import InputError
+from expr_pca.messages import InputError, option
 from expr_pca.study import slots
 from expr_pca.study.corrected import origin, set_origin
 
@@ -64,6 +64,10 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
         for step in ("normalize", "notes", "read"):  # they describe X
             slots.set_record(own, step, None)
         request.notes.append(f"The values are taken from layer {layer!r}.")
+    if request.lazy is False and is_lazy(x):
+        check_fits(where, x.nbytes, f"Leave out {option('lazy', False)}")
+        x = x.compute()
+        parts["layers"] = {name: item.compute() if is_lazy(item) else item for name, item in parts["layers"].items()}
     earlier = slots.record(own, "read")
     values = earlier.get("values") if earlier and slots.record(own, "normalize") is None else None
     known = slots.record(adata, "read") is not None
@@ -105,7 +109,7 @@ def read_stored(path: Path, request: Request) -> Parsed:
                     "any infinite value in it counts as missing."
                 )
             else:
-                check_fits(path, size, "Leave out lazy=False to read it a block at a time")
+                check_fits(path, size, f"Leave out {option('lazy', False)} to read it a block at a time")
                 adata = anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
         if earlier := slots.record(adata, "read"):
             slots.set_record(adata, "read", earlier | {"inputs": []})  # this file is the input now
@@ -133,7 +137,8 @@ def _lazy(path: Path, store: Any, keys: list[str]) -> AnnData:
     if importlib.util.find_spec("dask") is None:
         raise InputError(
             f"{path} is to be read a block at a time, which needs Dask: install expr-pca with its `dask` extra "
-            "(expr-pca[dask]), or run `pip install 'dask[array,distributed]'`. lazy=False loads it whole instead."
+            "(expr-pca[dask]), or run `pip install 'dask[array,distributed]'`. "
+            f"{option('lazy', False)} loads it whole instead."
         )
     names = [slot for slot in ("obs", "var", "obsm", "varm", "obsp", "varp", "uns") if slot in store]
     small: dict[str, Any] = {slot: anndata.io.read_elem(store[slot]) for slot in names}

@@ -19,6 +19,7 @@ from expr_pca.messages import InputError, listing, option
 
 MAGIC = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0", b"A\n2\n", b"A\n3\n")
 _FORMAT = "R data"
+WEIGHTS = "weights"
 _BLOCK_BYTES = 2**24
 #: The member that holds the values in edgeR's and limma's lists, and the one that describes the samples.
 _LISTS = {"DGEList": ("counts", "samples"), "EList": ("E", "targets"), "EListRaw": ("E", "targets")}
@@ -98,7 +99,7 @@ def _describes(sheet: pd.DataFrame, matrix: pd.DataFrame) -> bool:
 
 
 def _frame(frame: pd.DataFrame, where: str) -> Parsed:
-    return replace(read_frame(frame, None, where), format=_FORMAT)
+    return replace(read_frame(frame, Request(), where), format=_FORMAT)
 
 
 def _matrix(value: RValue) -> Parsed:
@@ -155,7 +156,12 @@ def _experiment(value: RValue, assays: dict[str, RValue], where: str, request: R
     if sample_ids != (own := parsed.obs.index.tolist()) and sorted(sample_ids) == sorted(own):
         request.notes.append("colData names the samples in another order than the assay. As in R, colData holds.")
     if kind == "DGEList":  # pp.normalize computes them afresh; they are not covariates
+        if "norm.factors" in obs and (obs["norm.factors"] != 1).any():
+            request.notes.append("The DGEList's normalisation factors are not used: they are computed again, by TMM.")
         obs = obs.drop(columns=["lib.size", "norm.factors"], errors="ignore")
+    if kind == "EList" and (weights := value.items().get("weights")) and weights.is_matrix:
+        parsed = replace(parsed, slots={"layers": {WEIGHTS: weights.matrix()[0]}})
+        request.notes.append(f"The EList's precision weights are kept as the layer {WEIGHTS!r}.")
     return replace(parsed, obs=obs, var=var, oriented=True, values="counts" if kind == "DGEList" else None)
 
 

@@ -67,7 +67,7 @@ def _described(parsed: Parsed, layout: Layout, request: Request) -> Parsed:
     return parsed
 
 
-def read_frame(frame: pd.DataFrame, measure: str | None, name: str = "The DataFrame") -> Parsed:
+def read_frame(frame: pd.DataFrame, request: Request, name: str = "The DataFrame") -> Parsed:
     """The index holds the ids, unless it merely counts the rows and a column holds them."""
     if frame.empty:
         raise InputError(f"{name} is empty ({frame.shape[0]} rows, {frame.shape[1]} columns).")
@@ -90,8 +90,8 @@ def read_frame(frame: pd.DataFrame, measure: str | None, name: str = "The DataFr
             texts.remove(ids)
     var = pd.concat([var, frame.iloc[:, texts].set_axis(var.index)], axis=1) if texts else var
     body = frame if len(numbers) == len(names) else frame.iloc[:, numbers]
-    x, unread = numeric(body, var.index, name)
-    return Parsed("DataFrame", x.T, obs.iloc[numbers], var, header=names, unread=unread, measure=measure)
+    x, unread = numeric(body, var.index, name, request.decimal)
+    return Parsed("DataFrame", x.T, obs.iloc[numbers], var, header=names, unread=unread, measure=request.select)
 
 
 def _counts_rows(index: pd.Index) -> bool:
@@ -99,16 +99,19 @@ def _counts_rows(index: pd.Index) -> bool:
     return index.name is None and index.dtype.kind in "iu" and index.max() < 10 * len(index)
 
 
-def numeric(frame: pd.DataFrame, rows: pd.Index, place: str) -> tuple[np.ndarray, dict[int, Unread]]:
+def numeric(
+    frame: pd.DataFrame, rows: pd.Index, place: str, decimal: str | None = None
+) -> tuple[np.ndarray, dict[int, Unread]]:
     """A frame's values, without a copy if they are plain numbers of one type; and the cells that are no numbers."""
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in frame.dtypes):
         return frame.to_numpy(), {}
+    spelling = Spelling(decimal, grouped=True) if decimal else Spelling()
     x, unread = np.empty(frame.shape, order="F"), {}
     for j, (name, column) in enumerate(frame.infer_objects().items()):
         if column.dtype.kind in "fiu":
             x[:, j] = column.to_numpy(np.float64, na_value=np.nan)
             continue
-        x[:, j], errors = Spelling().numbers_and_words(texts := as_texts(column))
+        x[:, j], errors = spelling.numbers_and_words(texts := as_texts(column))
         if errors:
             problem = f"{place}, row {rows[errors[0].position]!r}, column {name!r}: {errors[0]}"
             unread[j] = Unread(problem, {error.position: texts[error.position] for error in errors})
