@@ -16,3 +16,4 @@ from .workflow.top import top as top
 
 __version__: str
 from .workflow.config import read_config as read_config
+from .workflow.merge import merge as merge

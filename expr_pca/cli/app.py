@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from expr_pca import __version__
-from expr_pca.cli import correct, pca, qc, top
+from expr_pca.cli import correct, merge, pca, qc, top
 from expr_pca.cli.progress import showing_progress
 from expr_pca.cli.terminal import BAD_INPUT, allow_any_text, tell
 from expr_pca.messages import InputError, StudyWarning, in_terminal, log
@@ -35,7 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (qc.demo, qc.qc, pca.pca, top.top, correct.correct):
+for command in (qc.demo, qc.qc, pca.pca, top.top, correct.correct, merge.merge):
     app.command(cls=_Command)(command)
 
 _LIST_OPTIONS = {
@@ -89,7 +89,9 @@ def _fail(message: str) -> None:
 def _repeat_list_options(arguments: Sequence[str]) -> list[str]:
     """Read `--batch a b` as `--batch a --batch b`, where MATRIX or its config comes first, so `b` is no matrix."""
     words = list(arguments[:2])
-    matrix_is_first = len(words) == 2 and (words[1] == "--config" or not words[1].startswith("-"))
+    matrix_is_first = (
+        len(words) == 2 and words[0] != "merge" and (words[1] == "--config" or not words[1].startswith("-"))
+    )
     for word in arguments[2:]:
         if matrix_is_first and words[-2] in _LIST_OPTIONS and not word.startswith("-"):
             words.append(words[-2])

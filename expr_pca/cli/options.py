@@ -23,6 +23,10 @@ def _folder(path: Path | None) -> Path | None:
     return path
 
 
+DESIGN_TERMS = (
+    "Beside the sheet's columns it may hold (1 | subject), hidden factors HF1, surrogate variables SV1 and parts of "
+    "the sample ids, id_1."
+)
 _FOLDER = Option("--output", "-o", metavar="DIR", callback=_folder, help="The folder to write to.")
 Folder = Annotated[Path, _FOLDER]
 OptionalFolder = Annotated[Path | None, _FOLDER]

@@ -41,7 +41,10 @@ def qc(
     ] = None,
     block: options.Block = None,
     design: Annotated[
-        str | None, Option(metavar="FORMULA", help="The model of the genes, as in R. Without it, qc chooses one.")
+        str | None,
+        Option(
+            metavar="FORMULA", help=f"The model of the genes, as in R. Without it, qc chooses. {options.DESIGN_TERMS}"
+        ),
     ] = None,
     contrast: options.Contrasts = None,
     expression: options.Expressions = None,

@@ -19,7 +19,8 @@ def top(
     source: Source,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The table to write: .tsv, .csv or .xlsx.")],
     design: Annotated[
-        str, Option(metavar="FORMULA", help="The model, as in R and in quotes, of the sheet's columns or PC1, PC2, ...")
+        str,
+        Option(metavar="FORMULA", help=f"The model, as in R and in quotes. {options.DESIGN_TERMS} PC1 is a component."),
     ] = "~ PC1",
     coef: Annotated[
         list[str] | None,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from expr_pca.core.types import Floats
-from expr_pca.formula.contrasts import hypothesis
+from expr_pca.core.types import Floats, Mask
+from expr_pca.formula.contrasts import Hypothesis, hypothesis
 from expr_pca.messages import counted
 from expr_pca.models.fit import Fit
 
@@ -40,9 +40,13 @@ class TopGenes:
     gene_sets: pd.DataFrame | None = None
 
     @property
+    def tested(self) -> Hypothesis:
+        return hypothesis(self.fit.model, self.comparison.coef, self.comparison.contrast)
+
+    @property
     def contrasts(self) -> Floats:
         """Design columns × k: the coefficients' weights in what is tested."""
-        return hypothesis(self.fit.model, self.comparison.coef, self.comparison.contrast).contrasts
+        return self.tested.contrasts
 
     @property
     def is_joint(self) -> bool:
@@ -51,16 +55,21 @@ class TopGenes:
 
     @property
     def significant(self) -> pd.Index:
-        if self.table.attrs["n_significant"] is None:
-            return self.table.index[:0]
-        return self.table.index[self.table[self.table.attrs["adj_p_column"]] < FDR]
+        return self.table.index[self._passes]
+
+    @property
+    def _passes(self) -> Mask:
+        about = self.table.attrs
+        if about["n_significant"] is None:
+            return np.zeros(len(self.table), bool)
+        return self.table[about["adj_p_column"]].to_numpy() < FDR
 
     @property
     def up_and_down(self) -> tuple[int, int] | None:
         """How many significant genes go each way, if they are counted and have one direction."""
         if self.is_joint or self.table.attrs["n_significant"] is None:
             return None
-        effects = self.table.loc[self.significant, "logFC"]
+        effects = self.table["logFC"].to_numpy()[self._passes]
         return int((effects > 0).sum()), int((effects < 0).sum())
 
     @property

@@ -50,6 +50,7 @@ def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> 
 def _texts(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> dict[str, str]:
     return {
         _REPORT: report.render(analysis),
+        "explore.html": report.render_explorer(analysis),
         config.NAME: config.as_text(arguments, analysis.adata, folder),
         **multiqc.files(analysis),
     }

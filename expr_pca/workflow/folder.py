@@ -19,7 +19,7 @@ SUMMARY = "summary.json"
 #: The tables that people publish from, and so add their own notes to.
 _GENE_TABLES = ("top_genes_*.tsv", "genes.xlsx")
 #: Files that would pass for a run's own. An earlier summary lists any others.
-_RESULTS = (*_GENE_TABLES, "report.html", SUMMARY, "results.h5ad", "sample_checks.tsv", "pc_*.tsv")
+_RESULTS = (*_GENE_TABLES, "report.html", "explore.html", SUMMARY, "results.h5ad", "sample_checks.tsv", "pc_*.tsv")
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:

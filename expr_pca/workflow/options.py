@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from expr_pca import tl
 from expr_pca.messages import stage
+from expr_pca.study.gene_sets import GeneSets
 from expr_pca.study.roles import Roles
 
 
@@ -58,7 +59,8 @@ class QcOptions:
     contrasts: Sequence[Contrast] = ()
     interaction: bool = False
     correlation: Correlation = None
-    gene_sets: Sequence[Any] = ()
+    #: None for those that are built in, if the genes are of their organism.
+    gene_sets: Sequence[GeneSets] | None = None
     sum_replicates: str | None = None
     reference: Mapping[str, str] = field(default_factory=dict)
     pca: PcaOptions = PcaOptions()

@@ -3,7 +3,7 @@
 import html
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,6 +18,7 @@ from expr_pca.workflow.config import anchored
 from expr_pca.workflow.correct import METHODS
 from expr_pca.workflow.files import write_qc
 from expr_pca.workflow.options import ComponentNumber, Contrast, Correlation, InputOptions, PcaOptions, QcOptions
+from expr_pca.workflow.pathways import read_sets, with_pathways
 from expr_pca.workflow.source import Source
 from expr_pca.workflow.summary import summarise
 from expr_pca.workflow.text import describe
@@ -93,7 +94,7 @@ def qc(
     correlation
         As for `tl.lm_fit`.
     gene_sets
-        GMT files, or "hallmark", to test in each comparison. By default Hallmark, for human and mouse.
+        GMT files, "hallmark" or "none", to test in each comparison. By default Hallmark, for human and mouse.
     sum_replicates
         The column that names each sample's library, whose lanes are then summed. By default they are recognised.
     reference
@@ -115,7 +116,7 @@ def qc(
         contrasts=contrasts,
         interaction=flag("interaction", interaction),
         correlation=correlation,
-        gene_sets=gene_sets if isinstance(gene_sets, list | tuple) else [gene_sets],
+        gene_sets=read_sets(gene_sets),
         sum_replicates=sum_replicates,
         reference=reference or {},
         pca=PcaOptions(n_comps, scale, n_top_genes),
@@ -123,4 +124,5 @@ def qc(
         seed=seed,
     )
     analysis = analyse(Source(source, samples, inputs), options)
+    analysis = replace(analysis, top=with_pathways(analysis, options.gene_sets))
     return QcResult(**vars(analysis), arguments=anchored(arguments.pop("inputs") | arguments))

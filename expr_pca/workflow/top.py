@@ -19,6 +19,7 @@ from expr_pca.study.columns import names
 from expr_pca.study.options import whole_number
 from expr_pca.study.sharing import sharing
 from expr_pca.workflow.asked import checked_contrasts, names_in, of_contrast
+from expr_pca.workflow.estimated import add_estimated, without_estimated
 from expr_pca.workflow.folder import write_tables
 from expr_pca.workflow.gene_files import file_stems, write_workbook
 from expr_pca.workflow.options import ComponentNumber, Contrast, Correlation, InputOptions, PcaOptions
@@ -104,10 +105,11 @@ def top(
     has_component = any(map(_COMPONENT.fullmatch, named))
     if components != PcaOptions() and not has_component:
         raise InputError(f"--n-comps, --scale and --n-top-genes shape the components, and {design!r} has none.")
-    given.normalize(adata, design=design)
+    given.normalize(adata, design=without_estimated(design, list(adata.obs.columns)))
     with sharing(adata):
         if has_component:
             components.run(adata)
+        add_estimated(adata, design)
         stage.info("Gene models")
         fit = tl.lm_fit(
             adata,

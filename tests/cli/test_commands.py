@@ -42,8 +42,25 @@ def test_a_terminal_that_is_not_utf_8(run, monkeypatch):
 
 @pytest.mark.parametrize(("level", "code"), [("note", 3), ("warning", 3), ("critical", 0)])
 def test_fail_on_still_writes(run, study, level, code):
+    study.sheet.rename(columns={"same": "plate"}).to_csv("sheet.csv")  # each group on a plate of its own
     assert run(f"{QC} --phenotype group --batch lane --fail-on {level}").code == code
     assert summary()["severity"] == "warning"
+
+
+def test_a_batch_that_the_model_allows_for_does_not_stop_a_pipeline(run, study):
+    assert run(f"{QC} --phenotype group --batch lane --fail-on warning").code == 0
+    assert summary()["batches"]["lane"]["status"] == "batch_effect"
+
+
+def test_hidden_factors_and_gene_sets_from_the_command_line(run, study):
+    assert run("top log.tsv --samples sheet.csv --design ~group+HF1+HF2 --coef group -o t.tsv").code == 0
+    assert set(table("t.tsv").index[:40]) == {f"g{i}" for i in range(40)}
+    sets = {"up": range(20), "idle": range(100, 130)}
+    Path("my.gmt").write_text(
+        "".join("\t".join([name, "", *map("g{}".format, at)]) + "\n" for name, at in sets.items())
+    )
+    assert run(f"{QC} --phenotype group --batch lane --gene-sets my.gmt").code == 0
+    assert table("out/gene_sets_group.tsv")["Changed"].to_dict() == {"up": True, "idle": False}
 
 
 def test_qc_and_top_and_the_library_agree_on_counts(run, study):

@@ -25,7 +25,7 @@ def by_hand(formula, **test):
 
 
 def test_each_level_is_compared_with_the_reference_beside_the_f_test(run, study):
-    assert run(f"{QC} --phenotype lane --covariate group --reference lane=40").code == 0
+    assert run(f"{QC} --phenotype lane --design ~lane+group --reference lane=40").code == 0
     assert gene_tables() == {"lane", "lane_17_vs_40", "lane_93_vs_40"}
     tables = {name: table(f"out/top_genes_{name}.tsv") for name in ("lane_17_vs_40", "lane_93_vs_40")}
     expected = by_hand("~ lane + group", contrast=("lane", "93", "40"))
