@@ -48,7 +48,10 @@ def qc(adata, **options):
 
 
 def hits(result, column="adj.P.Val"):
-    table = next(iter(result.top.values())).table
+    return hits_of(next(iter(result.top.values())).table, column)
+
+
+def hits_of(table, column="adj.P.Val"):
     return set(table.index[table.get(column, table["adj.P.Val"]) < 0.05])
 
 
@@ -83,7 +86,7 @@ def batch(runs, rng):
             result = qc(adata)
             adata.obs["batch"] = np.where(in_batch, "x", "y")
             known = ep.top(adata, design="~ group + batch", coef="group", values=adata.uns["values"])
-            tables = hits(result, PLAIN_COLUMN), hits(result), set(known.significant)
+            tables = hits(result, PLAIN_COLUMN), hits(result), hits_of(known.table)
             false = [len(genes - true) / max(len(genes), 1) for genes in tables]
             mislabelled = any(finding.kind in ("possible_swap", "mixture") for finding in result.findings)
             rows.append((*false, len(tables[1] & true), len(tables[2] & true), mislabelled))
