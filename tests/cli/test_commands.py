@@ -53,7 +53,7 @@ def test_a_batch_that_the_model_allows_for_does_not_stop_a_pipeline(run, study):
 
 
 def test_hidden_factors_and_gene_sets_from_the_command_line(run, study):
-    assert run("top log.tsv --samples sheet.csv --design ~group+HF1+HF2 --coef group -o t.tsv").code == 0
+    assert run("top log.tsv --samples sheet.csv --design ~group+SV1+SV2 --coef group -o t.tsv").code == 0
     assert set(table("t.tsv").index[:40]) == {f"g{i}" for i in range(40)}
     sets = {"up": range(20), "idle": range(100, 130)}
     Path("my.gmt").write_text(
