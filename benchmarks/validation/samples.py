@@ -101,6 +101,38 @@ def random_splits(runs, rng):
         report(f"{size} a side", tally, runs * len(pools))
 
 
+def random_pairs(runs, rng):
+    """Two samples of each subject, given to two groups at random, that get a finding"""
+    for name, block in (("pine", "genotype"), ("flu_challenge", "Subject")):
+        adata = study(name)[0].copy()
+        adata.obs["time"] = adata.obs_names.str[:2]  # a real batch in pine
+        for size in (3, 4, 8):
+            tally = Counter({"possible_swap": 0})
+            for _ in range(runs):
+                subjects = adata.obs[block].sample(frac=1, random_state=rng)
+                subjects = subjects[subjects.isin(subjects.unique()[:size])].groupby(subjects).head(2)
+                pairs = adata[subjects.sort_values(kind="stable").index].copy()
+                pairs.obs["group"] = ["a", "b"] * size
+                findings = check(pairs, {"phenotype": "group", "batch": "time", "block": block}).findings
+                tally.update({finding.kind for finding in findings})
+            report(f"{name}, {size} pairs", tally, runs)
+
+
+def small_subsets(runs, rng):
+    """Three samples of each of two real groups that get a finding"""
+    names = ["chd8 by stage", "yeast48, clean", "geuvadis", "influenza_brain", "kidney"]
+    for name in (*names, "bladder", "tissues"):
+        adata, roles = study(name)
+        labels, tally = adata.obs[roles["phenotype"]].astype(str), Counter({"any": 0})
+        labels = labels.drop(list(check(adata, roles).flagged))
+        for _ in range(runs):
+            two = labels[labels.isin(rng.choice(labels.unique(), 2, replace=False))]
+            chosen = two.sample(frac=1, random_state=rng).groupby(two).head(3).index
+            kinds = {finding.kind for finding in check(adata[chosen], {"phenotype": roles["phenotype"]}).findings}
+            tally.update([*kinds, "any"] if kinds else [])
+        report(name, tally, runs)
+
+
 def with_effect(adata, share, rng):
     return planting.plant(adata, adata.obs["group"] == "b", planting.random_effects(adata.n_vars, share, 1, rng), rng)
 
@@ -178,6 +210,22 @@ def swaps(runs, rng):
         report(name, tally, runs)
 
 
+def paired_swaps(runs, rng):
+    """Exchanges in airway's pairs, by kind"""
+    adata, roles = study("airway")
+    tallies, totals = {}, Counter()
+    for pair in itertools.combinations(adata.obs_names, 2):
+        n_treatments, n_subjects = adata.obs.loc[list(pair), ["dex", "celltype"]].nunique()
+        kind = (
+            "within a pair" if n_subjects == 1 else f"between pairs, {'across' if n_treatments == 2 else 'in'} groups"
+        )
+        found = simulated.flagged(check(planting.exchange(adata, *pair), roles), "possible_swap")
+        tallies.setdefault(kind, Counter()).update({"both found": set(pair) <= found})
+        totals[kind] += 1
+    for kind, tally in tallies.items():
+        report(kind, tally, totals[kind])
+
+
 def copies_and_noise(runs, rng):
     """On arrays: a copy with noise of SD up to 0.1, and a sample with added noise of SD 1"""
     for name in ("bladder", "tissues", "GSE5859", "flu_challenge"):
@@ -216,11 +264,14 @@ def large(runs, rng, n=50_000, each=30):
 PARTS = (
     untouched,
     random_splits,
+    random_pairs,
+    small_subsets,
     leaning_batches,
     bad_replicates,
     split_libraries,
     mixtures,
     swaps,
+    paired_swaps,
     copies_and_noise,
     large,
 )

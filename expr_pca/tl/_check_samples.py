@@ -17,12 +17,15 @@ def check_samples(
     block: str | None = None,
     layer: str | None = None,
 ) -> SampleCheck:
-    """Flag outliers, duplicates, possible swaps and small libraries. Nothing is dropped, relabelled or written.
+    """Flag outliers, duplicates, possible swaps, mixtures and small libraries. Nothing is dropped or written.
+
+    Lanes of one library, related samples, a batch that leans on the phenotype and the far end of a designed range get
+    a finding, but no flag.
 
     Parameters
     ----------
     adata
-        Log-scale values. A lazy matrix is read once, given a stored PCA.
+        Log-scale values. A lazy matrix is read once, given a stored PCA; and its counts, if any, once.
     phenotype
         The column(s) whose labels are checked. Each sample is compared with others of its group.
     batch
@@ -38,10 +41,12 @@ def check_samples(
     -------
     `findings`, `flagged` (sample ids), `skipped`, and a `table` with a row for each sample:
 
-    - `distance`: the RMS log2 difference from its near neighbours; `distance_ratio`: that over its peers'; `outlier`
+    - `distance`: the RMS difference from its near neighbours; `distance_ratio`: that over its peers';
+      `extreme_share`: the share of its well-expressed genes that lie far outside its group; `outlier`
     - `nearest`, `nearest_distance`; `duplicate`, `duplicate_of`
     - `possible_swap`, `resembles`; `marker_sex` where the markers tell
-    - `library_size`, `small_library` for counts
+    - `mixture`, `mixed_with`, `mixture_fraction`
+    - `library_size`, `small_library` for counts; `library` where some samples are lanes of one
     - `flags`: the names of all that apply
     """
     return run(Study.of(adata, Roles.of(phenotype, batch, covariates, block), layer))

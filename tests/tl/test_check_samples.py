@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import expr_pca as ep
+from expr_pca.checks.findings import SAMPLE_FAULTS
 from tests.support.samples import add_noise, as_counts, exchange, flagged, overwrite, roles, study
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -106,7 +107,7 @@ def test_thousands_of_lazy_samples():
 def test_clean_studies_are_left_alone(settings):
     studies = [study(**settings, genes=500, seed=seed) for seed in range(4)]
     assert [check(adata).findings for adata in studies] == [()] * 4
-    assert [ep.tl.check_samples(adata).findings for adata in studies] == [()] * 4
+    assert [ep.tl.check_samples(adata).flagged for adata in studies] == [()] * 4
 
 
 def test_without_a_sheet():
@@ -310,6 +311,6 @@ def test_any_small_design_gives_whole_results(n, groups, batches, genes, seed):
     sizes = {"group": groups, "batch": batches, "subject": n}
     adata.obs = pd.DataFrame({c: rng.integers(k, size=n).astype(str) for c, k in sizes.items()}, index=adata.obs_names)
     result, hidden = check(adata), ep.tl.hidden_factors(adata, **roles(adata))
-    assert set(result.flagged) == {name for finding in result.findings for name in finding.samples}
+    assert set(result.flagged) == {name for f in result.findings if f.kind in SAMPLE_FAULTS for name in f.samples}
     assert np.isfinite(hidden.scores.to_numpy(float)).all()
     assert (hidden.table["variance_share"] > hidden.table["noise_share"]).all()

@@ -1,12 +1,19 @@
-"""Find the sex markers among a study's genes."""
+"""The sex markers among a study's genes, and what they say of its samples."""
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from expr_pca.core.samples.sex import MARKERS
+from expr_pca.core import blocks
+from expr_pca.core.samples.sex import MARKERS, SexCalls, call_sex
+from expr_pca.core.types import Mask
+from expr_pca.study.matrix import expression
+from expr_pca.study.units import Unit, unit
 
 _SYMBOL_OF = {alias.upper(): symbol for symbol, ids in MARKERS.items() for alias in (symbol, *ids.split())}
 _ID_COLUMNS = r"symbol|name|description|^gene|ensembl|entrez"
+#: Values of unknown base are nearly always log2. Z-scores and proportions have no such factor.
+_TO_LOG2 = {Unit.LOG2: 1.0, Unit.UNKNOWN: 1.0, Unit.LN: np.log2(np.e), Unit.LOG10: np.log2(10)}
 
 
 def sex_markers(adata: AnnData) -> dict[int, str]:
@@ -23,3 +30,25 @@ def sex_markers(adata: AnnData) -> dict[int, str]:
             if symbol := _SYMBOL_OF.get(str(name).partition(".")[0].partition("|")[0].upper()):
                 found[position] = symbol
     return dict(sorted(found.items()))
+
+
+def on_y(markers: dict[int, str]) -> Mask:
+    return np.array([symbol != "XIST" for symbol in markers.values()], bool)
+
+
+def to_log2(adata: AnnData) -> float | None:
+    """The factor that brings the values to log2; None if they are no logarithms."""
+    return _TO_LOG2.get(unit(adata))
+
+
+def sex_names(calls: SexCalls) -> np.ndarray:
+    return np.select([calls.male, calls.female], ["male", "female"], "")
+
+
+def inferred_sex(adata: AnnData, layer: str | None = None) -> pd.Series | None:
+    """By sample: "male", "female", or "" if between or mixed. None unless the markers form two clear groups."""
+    if not (markers := sex_markers(adata)):
+        return None
+    values = blocks.dense(expression(adata, layer)[:, list(markers)]) * (to_log2(adata) or 1)
+    calls = call_sex(values, on_y(markers), np.ones(adata.n_obs, bool))
+    return None if calls is None else pd.Series(sex_names(calls), index=adata.obs_names, name="marker_sex")

@@ -6,15 +6,17 @@ import numpy as np
 
 from expr_pca.core.samples.outliers import MAD_TO_SD
 from expr_pca.core.svd.eigen import leading_eigen
-from expr_pca.core.types import Floats
+from expr_pca.core.types import Floats, Ints
 
 #: At most this many components, and a quarter of all, are cut down to the size of the next.
 _MOST_CAPPED = 15
 #: A related pair is this many robust SDs more alike than the usual pair, and this many more than either is to a third
 #: sample. In seven real sets of unrelated samples, no pair reached 7.5.
 _ALIKE, _APART = 8.0, 4.0
-#: With fewer samples, the pairs are too few to tell what is usual.
-LEAST_SAMPLES = 12
+#: With fewer samples, the pairs are too few to tell what is usual; with more, too many to compare quickly.
+LEAST_SAMPLES, MOST_SAMPLES = 12, 2000
+#: In fewer genes, samples match by chance.
+LEAST_GENES = 200
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Related:
     second: int
     #: In robust SDs over all pairs.
     similarity: float
+    #: Whether the first matches no other sample of the subject that it is recorded for, though most samples do.
+    stray: bool
 
 
 def similarity(gram: Floats) -> Floats:
@@ -43,10 +47,17 @@ def similarity(gram: Floats) -> Floats:
     return scores
 
 
-def find_related(scores: Floats) -> list[Related]:
-    """Pairs that are each other's best match in `similarity`, by far."""
-    best, (second, first) = scores.argmax(axis=1), np.partition(scores, -2, axis=1)[:, -2:].T
+def find_related(scores: Floats, subjects: Ints) -> list[Related]:
+    """For each two subjects that match in `similarity` far better than either does a third, their closest samples."""
+    together = subjects == subjects[:, None]
+    own, others = np.where(together, scores, -np.inf).max(axis=1), np.where(together, -np.inf, scores)
+    best, first = others.argmax(axis=1), others.max(axis=1)
+    second = np.where(together[best], -np.inf, others).max(axis=1)
     clear = (first >= _ALIKE) & (first - second >= _APART)
-    index = np.arange(len(scores))
-    mutual = clear & clear[best] & (best[best] == index) & (index < best)
-    return [Related(int(i), int(best[i]), float(first[i])) for i in np.flatnonzero(mutual)]
+    repeated = np.isfinite(own)
+    stray = repeated & (first - own >= _ALIKE) & (2 * np.sum(own > first) > repeated.sum())
+    found: dict[frozenset[int], Related] = {}
+    for i in sorted(np.flatnonzero(clear & (clear[best] | stray)).tolist(), key=lambda i: (not stray[i], -first[i])):
+        pair = Related(i, int(best[i]), float(first[i]), bool(stray[i]))
+        found.setdefault(frozenset(subjects[[i, best[i]]].tolist()), pair)
+    return list(found.values())

@@ -14,6 +14,8 @@ LEAST_RATIO, _SURE_RATIO = 1.5, 1.65
 _DEVIATIONS = 4.0
 #: Outliers are few: each exceeds by this factor the ratio that four samples in five stay under.
 _CLEAR_OF_THE_REST = 1.25
+#: Among n samples the ratio is also at least 1 + this / n: a few sound ones are often twice as close as another.
+_SMALL_STUDY = 8.0
 MAD_TO_SD = 1.4826
 
 
@@ -44,7 +46,7 @@ def find_outliers(
     if not np.nansum(distance) > 0:
         return Outliers(distance, np.full(n, np.nan), np.zeros(n, bool), _SURE_RATIO)
 
-    typical = [_median_of_others(distance, codes) for codes in (np.zeros(n, np.intp), groups, *strata)]
+    typical = [median_of_others(distance, codes) for codes in (np.zeros(n, np.intp), groups, *strata)]
     around = np.where(np.isfinite(views[0].distance), distance[views[0].index], np.nan)[:, :3]
     typical.append(np.fmin.reduce(around, axis=1))
     reference = np.fmax.reduce(typical)
@@ -59,7 +61,7 @@ def find_outliers(
     limit = np.exp(middle + _DEVIATIONS * MAD_TO_SD * (upper - middle))
     most = 1 if n <= 5 else max(2, -(-n // 5))
     rest = tested[max(len(tested) - most - 1, 0)]
-    threshold = max(float(np.clip(limit, LEAST_RATIO, _SURE_RATIO)), _CLEAR_OF_THE_REST * rest)
+    threshold = max(float(np.clip(limit, LEAST_RATIO, _SURE_RATIO)), _CLEAR_OF_THE_REST * rest, 1 + _SMALL_STUDY / n)
     return Outliers(distance, ratio, judged >= threshold, float(threshold))
 
 
@@ -69,7 +71,7 @@ def _others_in_group(groups: Ints, subjects: Ints) -> Ints:
     return np.where(groups < 0, len(groups), np.bincount(groups + 1)[groups + 1]) - own[cell]
 
 
-def _median_of_others(values: Floats, codes: Ints) -> Floats:
+def median_of_others(values: Floats, codes: Ints) -> Floats:
     """For each sample, the (lower) median of the others with its code; NaN with fewer than two of them."""
     medians = np.full(len(values), np.nan)
     usable = np.flatnonzero((codes >= 0) & ~np.isnan(values))

@@ -1,12 +1,16 @@
-"""Where each sample lies between the groups, when they are fitted without it."""
+"""Where each sample lies between the groups, when they are fitted without it and the rest of its subject."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from expr_pca.core.groups import indicators
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats, Ints
+
+#: Of a subject with more samples than this, such as a site, each is left out alone.
+_LARGEST_SUBJECT = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +19,8 @@ class Grouping:
 
     labels: Ints
     nuisance: Floats
+    #: A code for each sample's subject. A sample is drawn to a group that holds others of its subject.
+    subjects: Ints
 
     def design(self) -> Floats:
         """An indicator for each level, then the other effects; zero for samples that take no part."""
@@ -22,7 +28,16 @@ class Grouping:
         return np.hstack([groups, self.nuisance]) * (self.labels >= 0)[:, None]
 
     def plain(self) -> Grouping:
-        return Grouping(self.labels, self.nuisance[:, :0])
+        return replace(self, nuisance=self.nuisance[:, :0])
+
+    def exchanged(self, pair: Ints) -> Grouping:
+        """As if two samples had each other's batch and subject, as they do when tubes are swapped."""
+        order = np.arange(len(self.labels))
+        order[pair] = pair[::-1]
+        return replace(self, nuisance=self.nuisance[order], subjects=self.subjects[order])
+
+    def relabelled(self, labels: Ints) -> Grouping:
+        return replace(self, labels=labels)
 
     def inflation(self) -> Floats:
         """Levels × levels: the factor by which the other effects raise the variance of a comparison; inf if hidden."""
@@ -35,7 +50,7 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Samples × levels: each sample on the line from its group's centre to each other, fitted without the sample."""
+    """Samples × levels: each sample on the line from its group's centre to each other, fitted without its subject."""
 
     #: 0 at its own centre and 1 at the other.
     position: Floats
@@ -46,23 +61,56 @@ class Placement:
 
 
 def place(points: Floats, grouping: Grouping) -> Placement:
-    labels, basis, rows = grouping.labels, Basis.of(grouping.design()), np.arange(len(points))
-    effects, leverage = basis.q.T @ points, np.einsum("ij,ij->i", basis.q, basis.q)
-    free = np.where((leverage < 1 - 1e-6) & (labels >= 0), 1 - leverage, np.nan)[:, None]
-    errors = (points - basis.q @ effects) / free
-    to_centres = basis.to_coefficients[: labels.max() + 1]
-    centres, own = to_centres @ effects, np.einsum("ij,ij->i", errors, errors)[:, None]
-    # Without sample i, the line from its centre a to centre b is (b − a) − pull × errors[i].
-    pull, along = (each - each[rows, labels, None] for each in (basis.q @ to_centres.T, errors @ centres.T))
-    between = _squared_distances(centres)
-    lengths = between[labels] - 2 * pull * along + pull**2 * own
-    lengths[~(lengths > 1e-12 * between.max())] = np.nan
-    travelled = along - pull * own
+    labels, basis = grouping.labels, Basis.of(grouping.design())
+    effects, to_centres = basis.q.T @ points, basis.to_coefficients[: labels.max() + 1]
+    residuals, centres = points - basis.q @ effects, to_centres @ effects
+    noise = np.sum(residuals[labels >= 0] ** 2) / max(np.count_nonzero(labels >= 0) - basis.rank, 1e-6)
+    between, uncertainty = _squared_distances(centres), _squared_distances(to_centres)
+    influence = basis.q @ to_centres.T
+    position, squared_length, reliability = np.full((3, len(labels), len(centres)), np.nan)
 
-    noise = np.nansum(own * free**2) / max(np.nansum(free), 1e-6)
-    signal = lengths - noise * (_squared_distances(to_centres)[labels] + pull**2 / free)
-    at_home = travelled + noise * pull / free < signal / 2
-    return Placement(travelled / lengths, lengths, np.where(at_home, signal / lengths, 0))
+    # Indices: s for a subject; i, j and k for its samples; l for a level.
+    for members, inverse in _left_out(basis.q, grouping):
+        errors = inverse @ residuals[members]
+        products, own = errors @ errors.mT, labels[members]
+        # Without the subject, the line from i's centre to centre l is what it was, less Σ pull[i, j, l] × errors[j].
+        pull, along = (_from_own_level(each, own) for each in (influence[members], errors @ centres.T))
+        pulled = products[:, None] @ pull
+        lengths = between[own] + np.sum(pull * (pulled - 2 * along), axis=2)
+        lengths[~(lengths > 1e-12 * between.max())] = np.nan
+        travelled = np.einsum("siil->sil", along - pulled)
+
+        shared_noise = inverse[:, None] @ pull
+        signal = lengths - noise * (uncertainty[own] + np.sum(pull * shared_noise, axis=2))
+        at_home = travelled + noise * np.einsum("siil->sil", shared_noise) < signal / 2
+        position[members], squared_length[members] = travelled / lengths, lengths
+        reliability[members] = np.where(at_home, signal / lengths, 0)
+    return Placement(position, squared_length, np.nan_to_num(reliability))
+
+
+def _left_out(q: Floats, grouping: Grouping) -> Iterator[tuple[Ints, Floats]]:
+    """For subjects of each size: their samples (subjects × size), and (I − H)⁻¹ among each subject's.
+
+    If an effect cannot be fitted without a subject, its samples are left out one at a time.
+    """
+    used = np.flatnonzero(grouping.labels >= 0)
+    used = used[np.argsort(grouping.subjects[used], kind="stable")]
+    sizes = np.bincount(grouping.subjects[used])[grouping.subjects[used]]
+    alone = [used[(sizes == 1) | (sizes > _LARGEST_SUBJECT)]]
+    for size in np.unique(sizes[(sizes > 1) & (sizes <= _LARGEST_SUBJECT)]):
+        members = used[sizes == size].reshape(-1, size)
+        rest = np.eye(size) - q[members] @ q[members].mT
+        needed = np.linalg.eigvalsh(rest)[:, 0] < 1e-6
+        alone.append(members[needed].ravel())
+        yield members[~needed], np.linalg.inv(rest[~needed])
+    single = np.concatenate(alone)
+    free = 1 - np.vecdot(q[single], q[single])
+    yield single[free > 1e-6, None], 1 / free[free > 1e-6, None, None]
+
+
+def _from_own_level(values: Floats, own: Ints) -> Floats:
+    """[s, i, j, l] = values[s, j, l] − values[s, j, own[s, i]]."""
+    return values[:, None] - np.take_along_axis(values[:, None], own[:, :, None, None], axis=3)
 
 
 def _squared_distances(points: Floats) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.samples.mixtures import Mixture, find_mixtures
 from expr_pca.core.types import Floats, Mask
 
 #: Each marker's other ids: Ensembl and Entrez for human and mouse, and Affymetrix HG-U133 probe sets.
@@ -26,10 +27,12 @@ _IS_MALE = {"m": True, "male": True, "man": True, "f": False, "female": False, "
 
 @dataclass(frozen=True, eq=False)
 class SexCalls:
-    """Neither is set for a sample that lies between the two."""
+    """Neither is set for a sample that lies between the two, or is mostly of one sex and partly of the other."""
 
     male: Mask
     female: Mask
+    #: The source is 1 for male RNA in a female sample, and 0 for the reverse.
+    mixtures: list[Mixture]
 
 
 def is_sex(column: Covariate) -> bool:
@@ -56,7 +59,7 @@ def contradicted(column: Covariate, calls: SexCalls) -> Mask | None:
 
 
 def call_sex(markers: Floats, on_y: Mask, trusted: Mask) -> SexCalls | None:
-    """Call each trusted sample from samples × markers; None unless they fall into two clear groups."""
+    """Call each trusted sample from samples × markers (log2); None unless they fall into two clear groups."""
     signed = np.ma.masked_invalid(markers * np.where(on_y, 1, -1))
     score = _mean_deviation(signed, signed.mean(axis=0), np.ones(len(on_y)))
     usable = trusted & ~np.isnan(score)
@@ -79,7 +82,19 @@ def call_sex(markers: Floats, on_y: Mask, trusted: Mask) -> SexCalls | None:
     usable &= ~np.isnan(position)
     if np.sqrt(np.mean((position - (position > 0.5))[usable] ** 2)) > 1 / _LEAST_SEPARATION:
         return None
-    return SexCalls(usable & (position > 0.7), usable & (position < 0.3))
+    mostly_male = _mostly_male(markers[:, responding], on_y[responding], usable & (position > 0.5))
+    # One gene of known meaning is enough, and XIST is all that shows female RNA in a male sample.
+    mixtures = find_mixtures(markers[:, responding], np.where(usable, mostly_male, -1), least_markers=1)
+    usable[[mixture.sample for mixture in mixtures]] = False
+    return SexCalls(usable & (position > 0.7), usable & (position < 0.3), mixtures)
+
+
+def _mostly_male(markers: Floats, on_y: Mask, high: Mask) -> Mask:
+    """On a log scale, a tenth of male RNA lifts the Y genes most of the way. So ask for half of their usual level."""
+    if not on_y.any() or not high.any():
+        return high
+    y = np.ma.masked_invalid(markers[:, on_y])
+    return high & (np.ma.median(y - np.ma.median(y[high], axis=0), axis=1).filled(0) > -1)
 
 
 def _mean_deviation(values: np.ma.MaskedArray, origin: Floats, gaps: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Samples that, left out, clearly belong to another group or subject."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -21,9 +21,9 @@ _WORTH_MOVING = 0.55
 _FALSE_ALARMS = 0.05
 #: Groups of three give too few df for that test. Where the gap is this wide, this many deviations are enough.
 _WIDE_GAP, _ENOUGH, _ENOUGH_IF_ORDERLY = 0.6, 4.0, 2.5
-#: Up to these many samples, a wrong label distorts the fit enough for the search to move one sample at a time, and
-#: leaks into the batch effects enough for suspects to be sought without them too.
-_SMALL_STUDY, _TINY_STUDY = 100, 24
+#: Up to this many samples, a wrong label distorts the fit enough for the search to move one sample at a time, and
+#: leaks into the effects of batches and subjects enough for suspects to be sought without them too.
+_SMALL_STUDY = 100
 #: The share of the line between two groups that must be more than noise, where a move lines them up with the batches.
 _FIRM = 0.8
 #: Genes chosen for being tight within the groups understate their spread, so they need more deviations.
@@ -51,12 +51,19 @@ def find_swaps(views: list[Floats], markers: Floats | None, grouping: Grouping) 
 
 
 def _in_view(points: Floats, grouping: Grouping) -> list[Swap]:
-    labels = _relabel(points, grouping)
-    found = _confirm(points, grouping, labels)
-    if len(labels) <= _TINY_STUDY and grouping.nuisance.size > 0:
-        unadjusted = _relabel(points, grouping.plain())
-        if not np.array_equal(unadjusted, labels):
-            found += _confirm(points, grouping, unadjusted)
+    given, proposals = grouping.labels, [_relabel(points, grouping)]
+    has_context = grouping.nuisance.size > 0 or len(np.unique(grouping.subjects)) < len(given)
+    if len(given) <= _SMALL_STUDY and has_context:
+        unadjusted = _relabel(points, replace(grouping.plain(), subjects=np.arange(len(given))))
+        if not np.array_equal(unadjusted, proposals[0]):
+            proposals.append(unadjusted)
+    found = []
+    for labels in proposals:
+        found += _confirm(points, grouping, labels)
+        moved = np.flatnonzero(labels != given)
+        if has_context and len(moved) == 2 and np.array_equal(labels[moved], given[moved[::-1]]):
+            both = _confirm(points, grouping.exchanged(moved), labels)
+            found += both if len(both) == 2 else []
     return found
 
 
@@ -67,7 +74,7 @@ def _relabel(points: Floats, grouping: Grouping) -> Ints:
     allowed = np.where(sizes >= 3, np.maximum(sizes // 4, 1), 0)
     step = 1 if n <= _SMALL_STUDY else n // 12
     for _ in range(12 if step == 1 else 3):
-        placed = place(points, Grouping(labels, grouping.nuisance))
+        placed = place(points, grouping.relabelled(labels))
         worth_moving = (placed.position > _WORTH_MOVING) & (sizes >= 2)
         gains = np.where(worth_moving, (2 * placed.position - 1) * placed.squared_length, 0)
         left = allowed - np.bincount(given[labels != given], minlength=len(sizes))
@@ -86,7 +93,7 @@ def _confirm(points: Floats, grouping: Grouping, labels: Ints) -> list[Swap]:
     """Put back the moved samples whose case is not clear, until all that remain are."""
     given = grouping.labels
     while len(moved := np.flatnonzero(labels != given)):
-        trial = Grouping(labels, grouping.nuisance)
+        trial = grouping.relabelled(labels)
         # Moves that line the groups up with the batches may be doing nothing else, and need firmer evidence.
         inflation, rise = trial.inflation(), 2 if len(moved) <= 2 else 1.25
         least = np.select([np.isinf(inflation), inflation > rise * grouping.inflation()], [np.inf, _FIRM], _LEAST_GAP)

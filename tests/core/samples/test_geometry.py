@@ -14,7 +14,7 @@ from expr_pca.core.samples.space import GramSpace, SketchSpace, sketch
 @given(st.integers(0, 999))
 def test_positions_equal_those_of_refits_without_each_sample(seed):
     rng = np.random.default_rng(seed)
-    points, grouping = rng.normal(size=(15, 4)), Grouping(np.arange(15) % 3, rng.normal(size=(15, 2)))
+    points, grouping = rng.normal(size=(15, 4)), Grouping(np.arange(15) % 3, rng.normal(size=(15, 2)), np.arange(15))
     design, position = grouping.design(), place(points, grouping).position
     for i, own in enumerate(grouping.labels):
         fit = np.linalg.lstsq(np.delete(design, i, 0), np.delete(points, i, 0))[0]
