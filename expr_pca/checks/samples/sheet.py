@@ -11,6 +11,7 @@ from expr_pca.core.samples.screen import MOST_COLUMNS, Recorded
 from expr_pca.core.types import Floats, Ints
 from expr_pca.messages import InputError
 from expr_pca.study import columns
+from expr_pca.study.roles import batch_column
 from expr_pca.study.unpacked import Study
 
 
@@ -22,12 +23,15 @@ def subject_column(study: Study) -> Covariate | None:
 def recorded(study: Study, same_rna: Ints) -> tuple[Recorded, list[str]]:
     """The named columns, and the names of those that have too many levels to be allowed for."""
     adata, named, subject = study.adata, study.roles, subject_column(study)
-    roles, too_many = [], []
-    for names, factor in ((named.phenotype, False), (named.batch, True), (named.covariates, False)):
-        given = [c for c in columns.covariates(adata, names, factor=factor, complete=False) if c.known.any()]
-        roles.append([column for column in given if column.n_levels <= MOST_COLUMNS])
-        too_many += [column.name for column in given if column.n_levels > MOST_COLUMNS]
-    phenotypes, batches, covariates = roles
+    roles = (
+        columns.covariates(adata, named.phenotype, complete=False),
+        [batch_column(adata, name, complete=False) for name in named.batch],
+        columns.covariates(adata, named.covariates, complete=False),
+    )
+    phenotypes, batches, covariates = (
+        [c for c in role if c.known.any() and c.n_levels <= MOST_COLUMNS] for role in roles
+    )
+    too_many = [column.name for role in roles for column in role if column.n_levels > MOST_COLUMNS]
     alone = np.arange(adata.n_obs)
     subjects = alone if subject is None else np.where(subject.known, subject.values, adata.n_obs + alone)
     subjects = np.unique(subjects, return_inverse=True)[1]
