@@ -14,14 +14,18 @@ from expr_pca.models.top_genes import TopGenes
 from expr_pca.report import gene_columns
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.document import document, title
+from expr_pca.report.leading import by_best_place, changed_sets, held_sets
 from expr_pca.report.values import DIGITS, Coded, distinct_changes
 from expr_pca.study import slots
+from expr_pca.study.gene_sets import set_title
 from expr_pca.study.units import unit
 
 #: The most that the page's data may take: with the script, the page stays under 15 MB.
 MAX_BYTES = 14_850_000
 #: A float32 in base64.
 _NUMBER_BYTES = 16 / 3
+#: The JSON around a gene set's name and members.
+_SET_BYTES = 40
 _SCRIPTS = ("saving.js", "values.js", "search.js", "explorer.js")
 
 
@@ -29,13 +33,16 @@ def render_explorer(analysis: Analysis) -> str:
     """The gene explorer: one HTML page that needs no other file and no network. It holds expression values."""
     data, adata = PageData(analysis), analysis.adata
     tops = [*analysis.top.values(), *([analysis.top_pc1] if analysis.top_pc1 else [])]
-    lost = _filtered_out(analysis)
+    lost, sets = _filtered_out(analysis), held_sets(analysis, tops)
     room = MAX_BYTES - len(orjson.dumps([data.as_json(), data.gene_names(), lost]))
+    room -= sum(len(name) + int(_NUMBER_BYTES * len(members)) + _SET_BYTES for (_, name), members in sets.items())
     orders = [adata.var_names.get_indexer(top.table.index) for top in tops]
-    kept, coded, correction = _values(analysis, tops, _ranked(adata.n_vars, orders), data.shown, room)
+    kept, coded, correction = _values(analysis, tops, by_best_place(adata.n_vars, orders), data.shown, room)
     is_kept = np.isin(np.arange(adata.n_vars), kept)
     comparisons = [_comparison(top, order, is_kept, data) for top, order in zip(tops, orders, strict=True)]
     comparisons = comparisons or [_untested(kept, data)]
+    for comparison, top in zip(comparisons, tops, strict=False):
+        comparison["changedSets"] = changed_sets(top, list(sets))
     content = data.as_json()
     content["genes"]["average"] = packed(_averages(analysis, tops, kept))
     content |= {
@@ -45,7 +52,10 @@ def render_explorer(analysis: Analysis) -> str:
         "values": coded.as_json(),
         "correction": correction and correction.as_json(),
         "absent": [*lost, *_left_out(is_kept, data)],
-        "sets": [],
+        "sets": [
+            {"name": set_title(name), "genes": packed(np.searchsorted(kept, members[is_kept[members]]))}
+            for (_, name), members in sets.items()
+        ],
     }
     return document(
         "explorer",
@@ -86,14 +96,6 @@ def _averages(analysis: Analysis, tops: list[TopGenes], kept: Ints) -> pd.Series
 
 def _headings(top: TopGenes) -> dict[str, str]:
     return gene_columns.headings(top.table, n_fold_changes=0)
-
-
-def _ranked(n_genes: int, orders: list[Ints]) -> Ints:
-    """The genes' positions, by their best place in any of the orders."""
-    best = np.full(n_genes, n_genes)
-    for order in orders:
-        best[order] = np.minimum(best[order], np.arange(len(order)))
-    return np.argsort(best, kind="stable")
 
 
 def _excerpt(x: Matrix, samples: Ints, genes: Ints) -> Floats:

@@ -13,6 +13,7 @@ from expr_pca.models.top_genes import FDR, TopGenes
 from expr_pca.pl.labels import distinguished
 from expr_pca.pl.results import effect_label, expression_label, log10_p, p_columns
 from expr_pca.report.parts import Figure, figure
+from expr_pca.report.pathways import pathway_sentence
 
 MAX_FOLD_CHANGES = 4
 #: About this many dots fill a plot's axis.
@@ -45,17 +46,19 @@ def fold_changes(genes: pd.DataFrame) -> list[str]:
 
 
 def headings(genes: pd.DataFrame, n_fold_changes: int = MAX_FOLD_CHANGES) -> dict[str, str]:
-    """The heading of each column to show. Against a component, no uncalibrated p-value is."""
+    """The heading of each column to show: no empty one, and against a component no uncalibrated p-value."""
     p, adjusted = p_columns(genes)
     if p != "P.Value":
-        calibrated = {p: "Calibrated p", adjusted: "Adjusted p"} if genes[p].notna().any() else {}
-        return {"logFC": "Slope", "AveExpr": "Average", "t": "t", **calibrated}
-    if "F" in genes.columns:
+        wanted = {"logFC": "Slope", "AveExpr": "Average", "t": "t", p: "Calibrated p"}
+    elif "F" in genes.columns:
         names = fold_changes(genes)[:n_fold_changes]
         levels = distinguished((name.removeprefix("logFC.").rsplit("_vs_", 1)[0] for name in names), 12)
-        effects = {name: f"logFC {level}" for name, level in zip(names, levels, strict=True)}
-        return effects | {"AveExpr": "Average", "F": "F", p: "p", adjusted: "Adjusted p"}
-    return {"logFC": "logFC", "AveExpr": "Average", "t": "t", p: "p", adjusted: "Adjusted p"}
+        wanted = {name: f"logFC {level}" for name, level in zip(names, levels, strict=True)}
+        wanted |= {"AveExpr": "Average", "F": "F", p: "p"}
+    else:
+        wanted = {"logFC": "logFC", "AveExpr": "Average", "t": "t", p: "p"}
+    wanted[adjusted] = "Adjusted p"
+    return {key: heading for key, heading in wanted.items() if not np.isnan(genes[key].to_numpy()).all()}
 
 
 def positions(genes: pd.DataFrame, shown: Mapping[str, str]) -> dict[str, int | None]:
@@ -65,24 +68,22 @@ def positions(genes: pd.DataFrame, shown: Mapping[str, str]) -> dict[str, int | 
 
 
 def plots(genes: pd.DataFrame, shown: Mapping[str, str], table: int | None) -> list[Figure]:
-    """The volcano and MA plots of the page's table `table`. An F test has no one fold change, and so one plot."""
-    if genes.attrs["n_significant"] is None:
-        return []
+    """The plots of the page's table `table` that its columns allow. An F test has no one fold change to draw."""
     p, _ = p_columns(genes)
     labels = {
         "logFC": effect_label(genes),
         "AveExpr": f"Average {expression_label(genes)}",
-        p: f"−log₁₀ {shown[p].lower()}",
+        p: f"−log₁₀ {shown.get(p, '').lower()}",
     }
-
-    def plot(title: str, x: str, y: str) -> Figure:
-        axes: dict[str, Any] = {"x": list(shown).index(x), "y": list(shown).index(y)}
-        axes |= {"xLabel": labels[x], "yLabel": labels[y], **positions(genes, shown)}
-        return figure(title, "genes", table=table, **axes)
-
+    wanted = {"Volcano plot": ("logFC", p), "MA plot": ("AveExpr", "logFC")}
     if "logFC" not in shown:
-        return [plot("Significance against expression", "AveExpr", p)]
-    return [plot("Volcano plot", "logFC", p), plot("MA plot", "AveExpr", "logFC")]
+        wanted = {"Significance against expression": ("AveExpr", p)}
+    made = []
+    for title, (x, y) in wanted.items():
+        if x in shown and y in shown:
+            axes: dict[str, Any] = {"x": list(shown).index(x), "y": list(shown).index(y), **positions(genes, shown)}
+            made.append(figure(title, "genes", table=table, xLabel=labels[x], yLabel=labels[y], **axes))
+    return made
 
 
 def caveats(top: TopGenes) -> list[str]:
@@ -94,20 +95,23 @@ def caveats(top: TopGenes) -> list[str]:
 
 def summary(top: TopGenes) -> str:
     about = top.table.attrs
-    said = [f"The table tests {about['tested']}", *caveats(top)]
-    if (found := about["n_significant"]) is not None:
+    found = about["n_significant"]
+    said = [f"The table {'ranks the genes by' if found is None else 'tests'} {about['tested']}", *caveats(top)]
+    if found is not None:
         count = f"{found:,} of {counted(about['n_tested'], 'gene')} {'is' if found == 1 else 'are'} significant"
         ways = top.up_and_down
         split = f": {ways[0]:,} up and {ways[1]:,} down" if found and ways else ""
         said.insert(0, f"{count} at {FDR:.0%} FDR{split}")
+    if top.gene_sets is not None:
+        said.append(pathway_sentence(top.gene_sets))
     return " ".join(map(sentence, said))
 
 
 def outline(genes: pd.DataFrame, n_first: int) -> pd.DataFrame:
     """The first genes, and of the rest one for each dot that their plots would show."""
     p, adjusted = p_columns(genes)
-    if len(genes) <= n_first or genes.attrs["n_significant"] is None:
-        return genes.iloc[:n_first]
+    if len(genes) <= n_first:
+        return genes
     effect = _steps(genes["logFC"].to_numpy()) if "logFC" in genes.columns else None
     average, strength = _steps(genes["AveExpr"].to_numpy()), _steps(log10_p(genes[p]))
     keep = np.arange(len(genes)) < n_first
@@ -118,5 +122,5 @@ def outline(genes: pd.DataFrame, n_first: int) -> pd.DataFrame:
 
 
 def _steps(values: Floats) -> Floats:
-    low, high = np.nanmin(values), np.nanmax(values)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     return np.rint(_DOTS * (values - low) / (high - low or 1))

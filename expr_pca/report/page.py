@@ -34,7 +34,7 @@ def render(analysis: Analysis) -> str:
         title=title("Expression QC", analysis),
         facts=_facts(analysis),
         verdict=analysis.verdict,
-        answers=getattr(analysis, "answers", ()),
+        answers=analysis.answers,
         findings=findings[:n_first],
         more_findings=findings[n_first:],
         sections=sections,

@@ -227,3 +227,15 @@ def test_axe_finds_no_barrier(usual, show):
     page = show(render_explorer(usual))
     page.get_by_role("combobox", name="Find a gene").fill("SYM2")
     assert barriers(page) == {}
+
+
+def test_a_pathway_is_selected_from_the_menu_with_the_changed_ones_first(usual, show):
+    table = usual.top["group"].table
+    risen = list(table.query("logFC > 0").index[:15])
+    sets = {"idle": list(table.index[-20:]), "<b>risen</b>": risen}
+    page = show(render_explorer(ep.qc(study(), phenotype="group", batch="lane", gene_sets=sets)))
+    menu = page.get_by_label("Select", exact=True)
+    assert menu.locator("option").all_inner_texts()[-2:] == ["<b>risen</b> (15, up)", "idle (20)"]
+    menu.select_option(label="<b>risen</b> (15, up)")
+    assert list(saved_table(page).index) == risen
+    assert page.locator("#heat-map figcaption").inner_text() == "Heat map of <b>risen</b>"

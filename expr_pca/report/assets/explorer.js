@@ -147,15 +147,13 @@ function select(genes, name, option = null) {
   mapView.draw();
 }
 
-/** The menu of selections: the comparison's significant genes, and the gene sets, its strongest first. */
+/** The menu of selections: the comparison's significant genes, and the gene sets, those that changed first. */
 function showSelections() {
-  const standing = comparison.adjusted === null ? {} : standings(comparison);
+  const standing = standings(comparison);
   const titles = { significant: "the significant set", up: "the up-regulated set", down: "the down-regulated set" };
   const ready = Object.entries(titles).map(([key, name]) => ({ name, genes: standing[key] ?? [] }));
-  const sets = (comparison.sets ?? DATA.sets.map((_, set) => ({ set }))).map(({ set, note }) => ({
-    ...DATA.sets[set],
-    note,
-  }));
+  const notes = new Map(comparison.changedSets);
+  const sets = [...new Set([...notes.keys(), ...DATA.sets.keys()])].map((i) => ({ ...DATA.sets[i], note: notes.get(i) }));
   const own = marked.selected.length ? [{ name: selectionName, genes: marked.selected }] : [];
   const text = ({ name, genes, note }) => `${name} (${[plain(genes.length), note].filter(Boolean).join(", ")})`;
   const options = [...own, ...ready, ...sets]

@@ -165,7 +165,7 @@ const NAMED_GENES = 6;
 function standings({ table, adjusted, effect }) {
   const { genes, columns } = TABLES[table];
   const standing = (gene) => {
-    if (!(columns[adjusted].values[gene] < Math.log10(0.05))) return "others";
+    if (!(columns[adjusted]?.values[gene] < Math.log10(0.05))) return "others";
     if (effect === null) return "significant";
     return columns[effect].values[gene] > 0 ? "up" : "down";
   };
@@ -216,5 +216,5 @@ function genePlot(spec, view, select) {
     rings.replaceChildren(...nodes);
   };
   view.remark(marked);
-  return [plot.node, legend(looks.reverse(), "At 5% FDR")];
+  return [plot.node, spec.adjusted === null ? "" : legend(looks.reverse(), "At 5% FDR")];
 }

@@ -14,6 +14,7 @@ from expr_pca.pl.results import p_columns, p_counts
 from expr_pca.report import formats, gene_columns
 from expr_pca.report.data import PageData
 from expr_pca.report.parts import Block, Cell, Column, Section, Status, Table, bar, figure, shaded, table
+from expr_pca.report.pathways import pathway_table
 
 #: Rows written as HTML; the script has the rest.
 _FIRST_ROWS = 12
@@ -124,6 +125,7 @@ def _section(position: int, top: TopGenes, n_genes: int, data: PageData) -> Sect
             reading += (
                 " PC1 is made from these same genes, so ordinary p-values would be too small: these are calibrated."
             )
+    blocks += [listed] if top.gene_sets is None else [listed, pathway_table(top.gene_sets)]
     status: Status = "note" if gene_columns.caveats(top) else "info"
     heading, summary = f"Top genes: {top.comparison.title}", gene_columns.summary(top)
-    return Section(_anchor(position), heading, summary, reading, [*blocks, listed], status=status, explore=position)
+    return Section(_anchor(position), heading, summary, reading, blocks, status=status, explore=position)
