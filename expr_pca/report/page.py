@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
-from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.analysis import Analysis, Answer
 from expr_pca.checks.check import Check
 from expr_pca.checks.findings import Finding, worst
 from expr_pca.report.data import PageData
@@ -15,6 +15,8 @@ from expr_pca.report.sections import components, genes, run
 
 _SIGNS = {"info": "·", "ok": "✓", "note": "i", "warning": "!", "critical": "✕"}
 _VALUES = {"counts": "counts, as log-CPM", "linear": "unlogged, then logged", "log": "log scale"}
+#: Where to read on from each of the headline's answers: the first of these sections that the page has.
+_DETAILS = {"Samples": ("samples",), "Model": ("model", "batch"), "Result": ("comparisons", "no-genes-1", "genes-1")}
 #: Further findings are folded away, unless they are warnings or worse.
 _FIRST_FINDINGS = 5
 
@@ -34,7 +36,7 @@ def render(analysis: Analysis) -> str:
         title=title("Expression QC", analysis),
         facts=_facts(analysis),
         verdict=analysis.verdict,
-        answers=analysis.answers,
+        answers=[(answer, _detail_for(answer, sections)) for answer in analysis.answers],
         findings=findings[:n_first],
         more_findings=findings[n_first:],
         sections=sections,
@@ -66,6 +68,10 @@ def _with_status(section: Section, analysis: Analysis) -> Section:
     """As serious as the first screen says that its findings are."""
     severity = worst(finding for finding in analysis.findings if _evidence_for(finding, [section]))
     return section if severity == "ok" else replace(section, status=severity)
+
+
+def _detail_for(answer: Answer, sections: list[Section]) -> Section | None:
+    return next((s for wanted in _DETAILS.get(answer.question, ()) for s in sections if s.id == wanted), None)
 
 
 def _evidence_for(finding: Finding, sections: list[Section]) -> str | None:

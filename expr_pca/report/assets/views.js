@@ -3,6 +3,8 @@
 const VIEWS = [];
 /** The widths of a figure on paper: across a third of the page, half of it, and all. */
 const PRINTED = { third: 290, half: 440, whole: 900 };
+/** Axes need this width. In less, a figure is scaled down after all. */
+const NARROWEST = 220;
 
 class View {
   /** `make(view)` gives the nodes to show, at `view.width`. */
@@ -43,7 +45,7 @@ class View {
 
 /** Draw the views whose width is new. All are measured first, so that the page is laid out once. */
 function fitViews(widthOf = (view) => view.node.clientWidth) {
-  const widths = VIEWS.map((view) => widthOf(view) || PRINTED.half);
+  const widths = VIEWS.map((view) => Math.max(widthOf(view) || PRINTED.half, NARROWEST));
   VIEWS.forEach((view, i) => widths[i] !== view.width && view.draw(widths[i]));
   markScrolling();
 }
