@@ -39,4 +39,8 @@ def _genes(name: object, genes: Any) -> list[str]:
     if isinstance(genes, str) or not isinstance(genes, Iterable):
         raise InputError(f"The set {name!r} must be a list of genes, not {genes!r}.")
     listed = genes.tolist() if hasattr(genes, "tolist") else list(genes)
-    return listed if set(map(type, listed)) == {str} else list(map(as_text, listed))
+    try:
+        "".join(listed)  # the quickest way to see that all are text
+    except TypeError:
+        return list(map(as_text, listed))
+    return listed

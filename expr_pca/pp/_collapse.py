@@ -10,7 +10,7 @@ from anndata import AnnData
 from expr_pca.core.blocks import Tile, is_lazy, is_sparse, per_gene, take_genes
 from expr_pca.core.groups import Groups
 from expr_pca.core.types import Floats, Ints, Matrix
-from expr_pca.core.values import recognise
+from expr_pca.core.values import plainly_unlogged, recognise
 from expr_pca.messages import InputError, counted, listing
 from expr_pca.study import slots
 from expr_pca.study.annotation import add_built_in
@@ -95,6 +95,8 @@ def _method(adata: AnnData, x: Matrix, method: str) -> Method:
             "These values have been filtered and logged, so their sums would be wrong. Run ep.pp.collapse before "
             'ep.pp.normalize, or give method="max_mean" to keep one row of each gene.'
         )
+    if method == "sum" and not normalised and plainly_unlogged(x):
+        return "sum"
     kind = "log" if normalised else recognise(x)
     if method == "sum" and kind == "log":
         raise InputError('Log values cannot be summed. Give the counts, or method="max_mean".')
@@ -107,17 +109,23 @@ def _method(adata: AnnData, x: Matrix, method: str) -> Method:
 
 
 def _sums(x: Matrix, rows: Ints, codes: Ints) -> Matrix:
-    kept, indicator = take_genes(x, rows), Groups(codes).indicator
+    n_genes = int(codes.max()) + 1
+    gene_of = np.full(x.shape[1], n_genes)  # the rows that are left out go to one more gene
+    gene_of[rows] = codes
 
     def summed(values: Matrix) -> Matrix:
-        sums = (indicator @ values.T).T
-        return sums.tocsr() if is_sparse(sums) else np.ascontiguousarray(sums)
+        if is_sparse(values):
+            return (values @ Groups(gene_of).indicator.T).tocsr()[:, :n_genes]
+        sums = np.empty((len(values), n_genes))
+        for total, sample in zip(sums, values, strict=True):
+            total[:] = np.bincount(gene_of, sample)[:n_genes]
+        return sums
 
     if not is_lazy(x):
-        return summed(kept)
-    whole = kept.rechunk({0: "auto", 1: -1})
+        return summed(x)
+    whole = x.rechunk({0: "auto", 1: -1})
     meta = whole._meta.astype(np.float64)
-    return whole.map_blocks(summed, chunks=(whole.chunks[0], (indicator.shape[0],)), dtype=np.float64, meta=meta)
+    return whole.map_blocks(summed, chunks=(whole.chunks[0], (n_genes,)), dtype=np.float64, meta=meta)
 
 
 def _means(x: Matrix) -> Floats:
@@ -136,6 +144,8 @@ def _highest(values: Floats, codes: Ints) -> Ints:
 
 def _agreed(var: pd.DataFrame, codes: Ints) -> pd.DataFrame:
     """What holds for all rows of a gene, and is missing where they differ. Columns that seldom agree are left out."""
+    if var.columns.empty:
+        return pd.DataFrame(index=range(codes.max() + 1))
     groups = var.groupby(codes)
     differs = groups.nunique() > 1
     several = np.bincount(codes) > 1

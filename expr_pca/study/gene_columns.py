@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # The names that files give each kind of column, without case or punctuation, the surest first.
 SYMBOL_COLUMNS = (
@@ -31,7 +32,10 @@ def columns_named(genes: pd.DataFrame, names: Sequence[str]) -> list[Hashable]:
 
 def as_text(values: pd.Series | pd.Index) -> pa.Array:
     """As Arrow's strings, which are searched quickly. What is missing stays so."""
-    array = pa.array(values.astype("str"), pa.large_string())
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = np.asarray(values.array.codes)
+        return as_text(values.dtype.categories).take(pa.array(codes, mask=codes < 0))
+    array = pa.array(values.array if values.dtype == "str" else values.astype("str").array, pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -48,9 +52,10 @@ def tidy_names(column: pd.Series) -> pd.Series:
     """A column of gene names as text: missing where it is blank, and with no name twice in a cell."""
     if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():  # Entrez ids with gaps
         column = column.astype("Int64")
-    cells = column.astype("str")
-    cells = cells.mask(cells.isin(_BLANKS))
-    several = np.flatnonzero(cells.str.contains("///", regex=False, na=False))
+    text = as_text(column)
+    text = pc.if_else(pc.is_in(text, pa.array(_BLANKS, text.type)), None, text)
+    cells = pd.Series(pd.array(text, dtype="str"), column.index, name=column.name)
+    several = pc.indices_nonzero(pc.match_substring(text, "///")).to_numpy()
     if len(several):
         lists = (dict.fromkeys(map(str.strip, cell.split("///"))) for cell in cells.iloc[several])
         cells.iloc[several] = [SEVERAL.join(name for name in names if name not in _BLANKS) or None for names in lists]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -62,7 +61,7 @@ class GeneSets:
 @cache
 def hallmark() -> GeneSets:
     lines = (DATA / "hallmark.gmt").read_text(encoding="utf-8").splitlines()
-    return GeneSets.from_gmt("Hallmark", lines, is_built_in=True)
+    return GeneSets.from_gmt("MSigDB Hallmark 7.5.1", lines, is_built_in=True)
 
 
 def default_sets(genes: pd.DataFrame) -> list[GeneSets]:
@@ -102,15 +101,10 @@ class MatchedSets:
 def match_sets(sets: GeneSets, genes: pd.DataFrame, usable: Mask) -> MatchedSets:
     """Find each set's members among the usable genes. Every probe of a gene belongs to its sets."""
     listed = np.array([len(members) for members in sets.sets.values()], dtype=int)
-    members = pa.array(list(chain.from_iterable(sets.sets.values())), pa.large_string()).dictionary_encode()
-    by_name = Membership.of(
-        np.repeat(np.arange(len(listed)), listed), members.indices.to_numpy(), (len(listed), len(members.dictionary))
-    )
+    members = pa.array(list(sets.sets.values()), pa.list_(pa.large_string())).flatten().dictionary_encode()
     genes_of_name = _genes_of(members.dictionary, genes, sets)
-    sets_and_genes = (by_name.matrix @ genes_of_name.matrix).tocoo()
-    is_usable = usable[sets_and_genes.col]
-    membership = Membership.of(sets_and_genes.row[is_usable], sets_and_genes.col[is_usable], sets_and_genes.shape)
-    is_kept = (membership.sizes >= FEW_GENES) | (2 * membership.sizes >= np.maximum(by_name.sizes, 1))
+    membership = genes_of_name.only(usable).unions(members.indices.to_numpy(), listed)
+    is_kept = (membership.sizes >= FEW_GENES) | (2 * membership.sizes >= np.maximum(listed, 1))
     n_found, n_names = np.count_nonzero(genes_of_name.sizes), len(members.dictionary)
     if not is_kept.any() or n_found < _LEAST_OVERLAP * min(n_names, len(genes)):
         raise _no_match(sets, genes, n_found, members.dictionary)

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from expr_pca.core.types import Ints
 from expr_pca.messages import InputError, counted, listing
@@ -33,16 +34,17 @@ def gene_symbols(genes: pd.DataFrame) -> pd.Series | None:
     symbols = given_symbols(genes)
     if symbols is None and (identity := identify(genes, by_symbol=False)):
         symbols = identity.column("symbol")
-    if symbols is None or as_text(symbols.dropna()).equals(as_text(symbols.dropna().index)):
+    if symbols is None or not pc.any(pc.not_equal(as_text(symbols), as_text(genes.index))).as_py():
         return None
     return symbols.rename("symbol")
 
 
 def gene_labels(genes: pd.DataFrame) -> pd.Series:
     """What to call each gene in a plot or a sentence: its symbol, or else its id."""
-    ids = pd.Series(genes.index.astype("str"), genes.index, name="symbol")
-    symbols = gene_symbols(genes)
-    return ids if symbols is None else symbols.where(symbols.notna().to_numpy(), ids.to_numpy())
+    labels, symbols = as_text(genes.index), gene_symbols(genes)
+    if symbols is not None:
+        labels = pc.coalesce(as_text(symbols), labels)
+    return pd.Series(pd.array(labels, dtype="str"), genes.index, name="symbol")
 
 
 def find_genes(genes: pd.DataFrame, name: object) -> Ints:

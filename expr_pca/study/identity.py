@@ -1,8 +1,9 @@
 """Recognise a study's genes as human or mouse, from Ensembl ids, Entrez ids or symbols."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -12,7 +13,14 @@ import pyarrow.compute as pc
 
 from expr_pca.core.types import Floats, Ints
 from expr_pca.study.catalogue import ENSEMBL_PREFIX, UNKNOWN, Species, catalogue
-from expr_pca.study.gene_columns import ENSEMBL_COLUMNS, ENTREZ_COLUMNS, as_text, columns_named, given_symbols
+from expr_pca.study.gene_columns import (
+    ENSEMBL_COLUMNS,
+    ENTREZ_COLUMNS,
+    SYMBOL_COLUMNS,
+    as_text,
+    columns_named,
+    given_symbols,
+)
 
 #: Ids are of one kind if this share of them are. Old GENCODE releases named nearly half of their genes after clones,
 #: while yeast and fly share under a fifth of their symbols with human or mouse.
@@ -69,6 +77,21 @@ def identify(genes: pd.DataFrame, *, by_symbol: bool = True) -> Identity | None:
 
     The first kind of id that is recognised sets the species, and the others fill its gaps.
     """
+    columns = columns_named(genes, [*ENSEMBL_COLUMNS, *ENTREZ_COLUMNS, *SYMBOL_COLUMNS])
+    question = [by_symbol, columns, as_text(genes.index), *(as_text(genes[name]) for name in columns)]
+    for asked, answer in list(_recent):
+        if asked == question:
+            return answer and replace(answer, genes=genes.index)
+    answer = _identify(genes, by_symbol)
+    _recent.appendleft((question, answer))
+    return answer
+
+
+#: The steps of a run ask about the same genes many times, and to compare the ids is far quicker than to look them up.
+_recent: deque[tuple[list[object], Identity | None]] = deque(maxlen=4)
+
+
+def _identify(genes: pd.DataFrame, by_symbol: bool) -> Identity | None:
     identity = None
     for by, found in _look_ups(genes, by_symbol):
         if found is None:

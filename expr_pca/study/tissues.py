@@ -5,12 +5,12 @@ hold human symbols, which mouse genes match through their orthologues.
 """
 
 _LISTS = {
-    "adipose": "ADIPOQ PLIN1 FABP4 CIDEC PLIN4 LEP",
+    "adipose tissue": "ADIPOQ PLIN1 FABP4 CIDEC PLIN4 LEP",
     "adrenal": "CYP11B1 CYP21A2 STAR CYP11A1 HSD3B2",
-    "B cell": "CD79A MS4A1 CD19 CD79B CD22 POU2AF1",
+    "B cells": "CD79A MS4A1 CD19 CD79B CD22 POU2AF1",
     "blood": "HBB HBA1 HBA2 ALAS2 SLC4A1",
     "brain": "SNAP25 GFAP PLP1 MBP SLC1A2 SYT1 STMN2 GPM6A",
-    "choroid plexus": "TTR FOLR1 KCNJ13 CLIC6 KCNE2",
+    "choroid plexus": "TTR KCNJ13 SLC4A5 SLC13A4 OTX2",
     "connective tissue": "COL1A1 COL1A2 COL3A1 DCN LUM COL6A3",
     "heart": "MYH6 TNNI3 MYBPC3 TNNT2 NPPA MYL7",
     "intestine": "PHGR1 CDH17 LGALS4 MUC2 FABP2 ZG16 KRT20",
@@ -32,4 +32,10 @@ _LISTS = {
     "thyroid": "TG TPO TSHR IYD SLC26A7",
 }
 MARKERS = {tissue: genes.split() for tissue, genes in _LISTS.items()}
+#: In reads per million, the level of its typical marker at which a tissue is worth a word: very roughly what 1% of it
+#: gives. A few genes make up much of these tissues' RNA, so their markers show traces that harm nothing.
+LEAST_LEVEL = dict.fromkeys(MARKERS, 5.0) | {
+    **dict.fromkeys(["blood", "lactating breast", "pancreas"], 100.0),
+    **dict.fromkeys(["connective tissue", "liver", "pituitary", "salivary gland", "skeletal muscle", "stomach"], 30.0),
+}
 ALL_MARKERS = [gene for genes in MARKERS.values() for gene in genes]

@@ -16,6 +16,9 @@ from expr_pca.core.linear.weighting import Weighted
 from expr_pca.core.sets.membership import Membership
 from expr_pca.core.types import Floats, Ints
 
+#: Columns of workspace for LAPACK's blocked code.
+_WORKSPACE = 64
+
 #: From genes × (1 + df) effects and the genes' positions to what is summed over each set.
 type Standardise = Callable[[Floats, Ints], Floats]
 
@@ -90,9 +93,20 @@ class Effects:
         reflectors, scales = np.linalg.qr(designs.transpose(0, 2, 1) + 0.0, mode="raw")
         last = self.columns.shape[1] - 1
         sign = np.sign(reflectors[:, last, last])
-        for j in range(last + 1):
-            reflectors[:, j, j] = 1
-            vector, rest = reflectors[:, j, j:], y[:, j:]
-            rest -= (scales[:, j] * np.vecdot(vector, rest))[:, None] * vector
-        y[:, last] *= sign
-        return y[:, last:]
+        effects = _reflected(y, reflectors, scales)[:, last:]
+        effects[:, 0] *= sign
+        return effects
+
+
+def _reflected(y: Floats, reflectors: Floats, scales: Floats) -> Floats:
+    """Qᵀy for each row of y, from LAPACK's reflections: a stack with some for each row, or for all. It spends both."""
+    if len(reflectors) == 1:
+        from scipy.linalg.lapack import dormqr
+
+        return dormqr("L", "T", reflectors[0].T, scales[0], y.T, lwork=_WORKSPACE * len(y), overwrite_c=True)[0].T
+    y = np.ascontiguousarray(y)
+    for j in range(scales.shape[1]):
+        reflectors[:, j, j] = 1
+        vector, rest = reflectors[:, j, j:], y[:, j:]
+        rest -= (scales[:, j] * np.vecdot(vector, rest))[:, None] * vector
+    return y

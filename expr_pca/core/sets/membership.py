@@ -41,4 +41,20 @@ class Membership:
         return self if genes.dtype == bool and genes.all() else type(self)(self.matrix[:, genes])
 
     def take_sets(self, sets: Ints | Mask) -> Self:
-        return type(self)(self.matrix[sets])
+        return self if sets.dtype == bool and sets.all() else type(self)(self.matrix[sets])
+
+    def only(self, genes: Mask) -> Self:
+        """With the other genes in no set."""
+        matrix = self.matrix.copy()
+        matrix.data *= genes[matrix.indices]
+        matrix.eliminate_zeros()
+        return type(self)(matrix)
+
+    def unions(self, sets: Ints, lengths: Ints) -> Self:
+        """The union of each run of `sets`, which have these lengths."""
+        from scipy.sparse import csr_array
+
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        matrix = csr_array((np.ones(len(sets)), sets, starts), (len(lengths), self.matrix.shape[0])) @ self.matrix
+        matrix.data[:] = 1
+        return type(self)(matrix)

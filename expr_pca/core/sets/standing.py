@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from expr_pca.core.sets.camera import USUAL_CORRELATION
 from expr_pca.core.sets.membership import Membership
 from expr_pca.core.types import Floats
 
@@ -28,6 +29,14 @@ def matched_scores(values: Floats, expression: Floats) -> Floats:
     return scores
 
 
+def less_trends(values: Floats, features: Floats) -> Floats:
+    """Genes × k values without their linear trends on features of the genes. A missing feature counts as average."""
+    known = np.isfinite(features)
+    totals = np.where(known, features, 0).sum(axis=0)
+    centred = np.where(known, features - totals / np.maximum(known.sum(axis=0), 1), 0)
+    return values - centred @ np.linalg.lstsq(centred.T @ centred, centred.T @ values)[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Standing:
     """Sets × k: the mean normal score of each set's genes, and its two-sided p-value."""
@@ -36,10 +45,10 @@ class Standing:
     p_value: Floats
 
 
-def set_standing(scores: Floats, sets: Membership, correlation: float) -> Standing:
-    """The genes of a real set vary together a little on any component; `correlation` allows for that."""
+def set_standing(scores: Floats, sets: Membership) -> Standing:
+    """The genes of a real set vary together a little on any component, which is allowed for as camera does."""
     strength, sizes = sets.means(scores), sets.sizes[:, None]
-    z = strength * np.sqrt(sizes / (1 + (sizes - 1) * correlation))
+    z = strength * np.sqrt(sizes / (1 + (sizes - 1) * USUAL_CORRELATION))
     return Standing(strength, 2 * special.ndtr(-np.abs(z)))
 
 
@@ -56,3 +65,8 @@ def trend(values: Floats, feature: Floats) -> Floats:
     clipped, centred = clipped - clipped.mean(axis=0), feature - feature.mean()
     lengths = np.linalg.norm(clipped, axis=0) * np.linalg.norm(centred)
     return centred @ clipped / np.where(lengths > 0, lengths, np.inf)
+
+
+def trend_p_value(correlation: Floats) -> Floats:
+    """Genes that vary together as camera assumes are worth a hundred independent ones, however many there are."""
+    return 2 * special.ndtr(-np.abs(np.arctanh(np.clip(correlation, -0.99, 0.99))) / np.sqrt(USUAL_CORRELATION))

@@ -1,0 +1,1 @@
+"""Technical measures of each sample."""
