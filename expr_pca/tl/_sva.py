@@ -86,18 +86,19 @@ def sva(
     vectors, reweighted = surrogates.estimate(x, design, adjusted_for, k) if k else (np.empty((adata.n_obs, 0)), True)
     if not reweighted:
         warnings.warn(
-            f"No genes clearly follow the surrogate variables rather than {formula!r}, so these are only the leading "
-            "components of its residuals. They leave its effects as they are, and make its p-values too small. Prefer "
-            "a model without them, or with the recorded batches.",
+            f"No genes clearly follow the surrogate variables rather than {formula!r}, so none is added. They would be "
+            "only the leading components of its residuals, which leave its effects as they are and make its p-values "
+            "too small.",
             StudyWarning,
             stacklevel=2,
         )
+        vectors, k = vectors[:, :0], 0
     names = [f"SV{number}" for number in range(1, k + 1)]
     result = SurrogateVariables(pd.DataFrame(vectors, adata.obs_names, names), " + ".join([formula.strip(), *names]))
     _warn_of_overlap(design, adjusted_for, vectors, formula)
     adata.obs = pd.DataFrame(adata.obs).drop(columns=earlier).assign(**dict(zip(names, vectors.T, strict=True)))
     slots.set_record(adata, "sva", {"formula": formula, "null": null, "layer": layer, "names": names, "seed": seed})
-    if n_sv is None:
+    if n_sv is None and reweighted:
         found = counted(k, "surrogate variable") if k else "no surrogate variable above the noise, and added no column"
         slots.say(adata, f"SVA found {found}. The model to fit is {result.formula}.")
     return result

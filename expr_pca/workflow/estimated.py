@@ -43,7 +43,8 @@ def add_estimated(adata: AnnData, design: str, roles: Roles | None = None, seed:
         full, null = (
             "~ " + " + ".join(terms or "1") for terms in ([*map(quote, roles.phenotype), *adjusted], adjusted)
         )
-        tl.sva(adata, full, n_sv=max(numbers), null=null, seed=seed)
+        if not tl.sva(adata, full, n_sv=max(numbers), null=null, seed=seed).n_sv:
+            raise InputError(f"SVA finds no surrogate variable that genes follow apart from {full}. Leave them out.")
         say(adata, f"The design has {counted(max(numbers), 'surrogate variable')}, estimated by SVA given {full}.")
     return names
 

@@ -36,8 +36,7 @@ def fit_chosen(prepared: Prepared, choice: Choice, options: QcOptions, checks: C
     weights = agreement.sample_weights if agreement else None
     if agreement and weights is not None:
         additions += (Addition(Kind.WEIGHTS, None, f"the batches of {agreement.weighted_by!r} differ in noise"),)
-    asked = replace(options, gene_sets=["none"]) if prepared.unreplicated else options
-    tables = compare(study, study.formula, asked, checks, weights)
+    tables = compare(study, study.formula, options, checks, weights)
     plain_tables = _aside(plain, plain.formula, options) if additions and tables else {}
     outcome = _change(plain_tables, tables, study, same_samples=prepared.summed is None)
     change = "With this and the other changes" if additions[1:] else "With that"
@@ -75,7 +74,7 @@ def fit_given(
 
 def _aside(study: Study, formula: str, options: QcOptions) -> Tables:
     with quietly():
-        return compare(study, formula, replace(options, gene_sets=["none"]), Checks())
+        return compare(study, formula, options, Checks())
 
 
 def _change(

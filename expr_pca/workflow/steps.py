@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from expr_pca.checks import association, eigengenes, merged, n_components, shares
+from expr_pca.checks import association, eigengenes, merged, n_components, partition, shares
 from expr_pca.checks.agreement import check as agreement
 from expr_pca.checks.batch import check as batch
 from expr_pca.checks.check import Check, Checks
@@ -51,6 +51,7 @@ def on_whole_model() -> list[Step]:
     """These allow for all that was named or found."""
     return [
         Step("Variance shares", shares.for_qc),
+        Step("Variance partition", partition.for_qc),
         Step("Sample checks", samples.for_qc),
         Step("Specimens in two studies", merged.for_qc),
         Step("Hidden factors", hidden.for_qc),

@@ -23,7 +23,7 @@ def describe(analysis: Analysis) -> str:
         _headline(analysis),
         describe_findings(analysis.findings),
         *("\n".join(_labelled("", line) for line in check.lines()) for check in analysis.checks),
-        "\n".join(_labelled("genes", top.outcome) for top in analysis.top.values()),
+        "\n".join(map(_outcome, analysis.top.values())),
         *(_labelled("not done", f"{step}: {reason}") for step, reason in analysis.skipped.items()),
     ]
     return "\n\n".join(filter(None, parts))
@@ -32,6 +32,15 @@ def describe(analysis: Analysis) -> str:
 def _headline(analysis: Analysis) -> str:
     first = _labelled("Verdict", f"{analysis.severity}. {describe_pca(analysis.adata)}")
     return "\n".join([first, *(_labelled(answer.question, answer.text) for answer in analysis.answers)])
+
+
+def _outcome(top: TopGenes) -> str:
+    genes = _labelled("genes", top.outcome)
+    if top.gene_sets is None:
+        return genes
+    from expr_pca.report.pathways import pathway_sentence  # `top` and `pca` load this module, and need no report
+
+    return f"{genes}\n{_labelled('  sets', pathway_sentence(top.gene_sets))}"
 
 
 def describe_pca(adata: AnnData) -> str:

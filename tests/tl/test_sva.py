@@ -54,7 +54,7 @@ def test_warns_when_no_gene_supports_the_variables():
     adata.X[adata.obs["group"] == "a"] += 3
     with pytest.warns(StudyWarning, match="components of its residuals"):
         found = ep.tl.sva(adata, "~ group", n_sv=1)
-    assert found.variables["SV1"] @ (adata.obs["group"] == "a") == pytest.approx(0, abs=1e-8)
+    assert (found.n_sv, found.formula) == (0, "~ group") and "SV1" not in adata.obs
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from expr_pca.core.batch.association import associate
 from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import Groups
-from expr_pca.core.hidden.residuals import Residuals, Spectrum
+from expr_pca.core.hidden.residuals import Residuals, Spectrum, unexplained
 from expr_pca.core.hidden.splits import Split, crossing, find_splits, n_following_labels
 from expr_pca.core.typed_roles import cross_table, determines
 from expr_pca.core.types import Mask
@@ -29,6 +29,8 @@ from expr_pca.study.unpacked import Study
 _LEAST_DF = 2
 #: Clusters that a column of the sheet explains this well are that column's, which may be biology.
 _RECORDED = 0.8
+#: A batch divides this share of the groups. Responders to a treatment divide the treated groups alone.
+_MIXED_GROUPS = 0.75
 #: With this many genes that follow the labels within the clusters, the strays are not mislabelled.
 _LABELS_HOLD = 10
 #: Failing that, it takes this many strays, and this share of their groups: labels are seldom wrong so often.
@@ -40,8 +42,8 @@ _SPELLED_OUT = 4
 
 
 def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None:
-    """The strongest suspect that is no biology, and that the model can bear."""
-    for suspect in suspects:
+    """The strongest suspect that is no biology, and that the model can bear. The sheet comes before the ids."""
+    for suspect in sorted(suspects, key=lambda suspect: suspect.candidate.kind == "id part"):
         candidate = suspect.candidate
         if suspect.status != "suspect" or suspect.confounds or suspect.evidence.layout.error_df < _LEAST_DF:
             continue
@@ -63,12 +65,16 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
 def hidden_batch(study: Study) -> Addition | None:
     """Two tight clusters that cut across the groups unevenly. Clusters within one group may be a subtype."""
     others, phenotypes = named_columns(study)
+    # A cluster within an unnamed column's level, such as a tissue's, would otherwise pass for a batch.
+    unnamed = [column for column in study.sheet[0] if column.name not in study.roles.columns]
+    fitted = unexplained(others.given(*phenotypes), unnamed) if unnamed else others
+    others = others.given(*(column for column in fitted.columns if column in unnamed))
     units, block = np.arange(study.adata.n_obs), study.typed.block
     if block and any(determines(block, phenotype) for phenotype in phenotypes):
         (others, phenotypes), units = _by_subject(others, phenotypes, block), block.values
     for split in find_splits(others, phenotypes):
         across = crossing(split.members, phenotypes)
-        cuts_across = across.n_mixed >= 2 or not any(phenotype.is_factor for phenotype in phenotypes)
+        cuts_across = across.mixed_share >= _MIXED_GROUPS
         if not (cuts_across and split.overlap.leans and split.overlap.inflation <= _MOST_INFLATION):
             continue
         if _is_recorded(split.members[units], study):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -49,7 +50,10 @@ class Model(Check):
             return f"The model is {self.formula}, as given" + (
                 f", but the study calls for {against}." if against else "."
             )
-        reasons = "; ".join(f"{_change(addition)}, since {addition.reason}" for addition in self.additions)
+        reasons = "; ".join(
+            f"{joined(map(_change, alike))}, since {reason}"
+            for reason, alike in groupby(self.additions, lambda addition: addition.reason)
+        )
         return f"The model is {self.formula}" + (f". It has {reasons}." if reasons else ", as named.")
 
     def summary(self) -> Mapping[str, Any]:

@@ -26,6 +26,8 @@ _LEVEL = 0.01
 _LEVEL_OF_FEW = 0.2
 #: With so many levels a column is a sample of units, however it lies across the groups.
 _MANY_LEVELS = 8
+#: Subjects are sampled about equally often: the largest set is at most this many times the median one.
+_UNEVEN = 4
 #: Labels are numbered anew in each group if their samples are this many times as alike within groups as across them.
 _RENUMBERED = 3
 #: From this adjusted Rand index, sets found in the data are those of a column.
@@ -118,6 +120,8 @@ def _numbered(name: str, codes: Ints) -> Covariate:
 def _may_be_subjects(source: Covariate, column: Covariate, study: Study) -> bool:
     meant, sizes = _meaning(source), np.bincount(column.values)
     if meant not in (Meaning.SUBJECT, Meaning.UNKNOWN) or np.count_nonzero(sizes > 1) < 2:
+        return False
+    if meant is Meaning.UNKNOWN and sizes.max() > _UNEVEN * np.median(sizes):
         return False
     if _is_nested(column.values, study):
         return len(sizes) >= LEAST_SUBJECTS

@@ -133,8 +133,11 @@ def _as_labels(name: str, values: Sequence[str] | np.ndarray) -> Covariate:
 
 
 def _may_be_batch(part: Covariate, study: Study) -> bool:
-    spells_a_column = any(determines(column, part) for column in (*study.typed.biology, *study.typed.batches))
-    return part.n_levels * _LEAST_BATCH <= study.adata.n_obs and not spells_a_column
+    """Not if it has about as many levels as subjects would, nor if it only spells out a column of the sheet."""
+    most_levels = study.adata.n_obs / _LEAST_BATCH
+    coarse = [c for c in study.sheet[0] if c.known.all() and c.n_levels <= most_levels and c.name != study.roles.block]
+    recorded = (*coarse, *study.typed.biology, *study.typed.batches)
+    return part.n_levels <= most_levels and not any(determines(column, part) for column in recorded)
 
 
 def _periods(adata: AnnData, name: str) -> list[Candidate]:

@@ -22,6 +22,8 @@ from expr_pca.core.types import Floats, Ints, Mask
 
 #: A split counts if chance is expected to give fewer than this many as tight, among all the possible ones.
 FALSE_SPLITS = 0.05
+#: The same for a second look, at the residuals alone, which guards the first and so can be lenient.
+_FALSE_WITHIN = 0.2
 #: The leading components must hold this share of it. Cutting a smooth factor in two gives 0.64 to 0.75.
 _HELD = 0.9
 #: The search starts from this many patterns, and from their sums and differences.
@@ -47,8 +49,7 @@ def find_splits(others: Residuals, phenotypes: Sequence[Covariate]) -> list[Spli
     if model.df < _LEAST_DF or len((patterns := Patterns.of(model)).sizes) < _LEAST_DF:
         return []
     vectors, sizes = _without_true_effects(model, patterns, tested)
-    # 1 for a pattern far above the median one, and 0 for those under it.
-    weights = np.maximum(1 - np.median(sizes) / sizes, 0)
+    weights = _weights(sizes)
     large, used = vectors[:, weights > 0] * np.sqrt(weights[weights > 0]), others.free > 1e-6
     indicators, tightness = _climb(_starts(vectors, tested), large, others)
     weights = np.pad(weights, (0, max(others.df - len(weights), 0)))
@@ -62,16 +63,38 @@ def find_splits(others: Residuals, phenotypes: Sequence[Covariate]) -> list[Spli
             break
         left = others.of(members[:, None].astype(float))[:, 0]
         overlap = Overlap.of(members.astype(float), others, tested)
-        if np.sum((left @ vectors) ** 2) >= _HELD * (left @ left) and overlap.share < 1 - 1e-6:
+        is_held = np.sum((left @ vectors) ** 2) >= _HELD * (left @ left)
+        if is_held and overlap.share < 1 - 1e-6 and _shows_within_groups(members, model, patterns, phenotypes):
             found.append(Split(members, float(np.exp(log_chance)), overlap))
     return found
+
+
+def _weights(sizes: Floats) -> Floats:
+    """1 for a pattern far above the median one, and 0 for those under it."""
+    return np.maximum(1 - np.median(sizes) / sizes, 0)
+
+
+def _shows_within_groups(members: Mask, model: Residuals, patterns: Patterns, phenotypes: Sequence[Covariate]) -> bool:
+    """Whether the residuals alone show a split, among all those with no more strays.
+
+    Where most genes have an effect, any set of whole groups is tight, and stays nearly so with a few samples moved.
+    """
+    left, weights = model.of(members[:, None].astype(float))[:, 0], _weights(patterns.sizes)
+    tightness = (left @ patterns.vectors) ** 2 @ weights / (left @ left)
+    n, strays = len(members), np.arange(1, crossing(members, phenotypes).strays.sum() + 1)
+    log_splits = special.logsumexp(-np.log(n + 1) - special.betaln(strays + 1, n - strays + 1))
+    terms = tightness - np.pad(weights, (0, max(model.df - len(weights), 0)))
+    return bool(_log_chance(terms) + log_splits <= np.log(_FALSE_WITHIN))
 
 
 def _without_true_effects(model: Residuals, patterns: Patterns, tested: Floats) -> tuple[Floats, Floats]:
     """The patterns and their sizes as they would be among genes with no effect of the phenotypes."""
     if not tested.shape[1]:
         return patterns.vectors, patterns.sizes
-    slopes, scale = robust_lean(patterns.along(model, patterns.vectors), patterns.along(model, tested))
+    # Where only the leading components are known, all their patterns together would fit any effect exactly.
+    k = len(patterns.sizes) if len(patterns.sizes) >= model.df else len(patterns.sizes) // 2
+    slopes, scale = robust_lean(patterns.along(model, patterns.vectors[:, :k]), patterns.along(model, tested))
+    slopes = np.pad(slopes, ((0, len(patterns.sizes) - k), (0, 0)))
     leaning = (patterns.vectors + tested @ slopes.T) * np.sqrt(patterns.sizes)
     noise = np.minimum(scale**2 * len(patterns.genes), np.median(patterns.sizes))
     vectors, roots, _ = np.linalg.svd(np.hstack([leaning, tested * np.sqrt(noise)]), full_matrices=False)
@@ -142,9 +165,9 @@ def _log_chance(terms: Floats) -> float:
 class Crossing:
     """How a split lies across the groups that the phenotypes make."""
 
-    #: The samples of the groups that have some in each cluster, and the number of those groups.
+    #: The samples of the groups that have some in each cluster, and those groups' share of all.
     in_mixed: Mask
-    n_mixed: int
+    mixed_share: float
     #: The samples that are in the other cluster than most of their group.
     strays: Mask
 
@@ -153,7 +176,7 @@ def crossing(members: Mask, phenotypes: Sequence[Covariate]) -> Crossing:
     cells: Ints = crossed(np.zeros(len(members), np.intp), *(c.values + 1 for c in phenotypes if c.is_factor))
     inside = Groups(cells).means(members[:, None].astype(float))[:, 0]
     mixed = (inside > 0) & (inside < 1)
-    return Crossing(mixed[cells], int(mixed.sum()), members != (inside > 0.5)[cells])
+    return Crossing(mixed[cells], float(mixed.mean()), members != (inside > 0.5)[cells])
 
 
 def n_following_labels(others: Residuals, phenotypes: Sequence[Covariate], members: Mask) -> int:
