@@ -8,8 +8,10 @@ from expr_pca.checks.clusters.check import Clusters
 from expr_pca.checks.correction.check import CorrectionAudit
 from expr_pca.checks.design.check import DesignAudit
 from expr_pca.checks.eigengenes import Eigengenes
+from expr_pca.checks.explanation.check import Explanation
 from expr_pca.checks.findings import Finding
 from expr_pca.checks.hidden.check import HiddenFactors
+from expr_pca.checks.metrics.check import SampleMetrics
 from expr_pca.checks.model.addition import Addition
 from expr_pca.checks.model.check import Model
 from expr_pca.checks.n_components import ComponentCount
@@ -31,11 +33,13 @@ __all__ = [
     "CorrectionAudit",
     "DesignAudit",
     "Eigengenes",
+    "Explanation",
     "Finding",
     "Fit",
     "HiddenFactors",
     "Model",
     "SampleCheck",
+    "SampleMetrics",
     "Suspects",
     "TopGenes",
     "VariancePartition",
