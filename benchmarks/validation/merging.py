@@ -59,25 +59,31 @@ def agreement(rng):
 
 
 def meta(rng):
-    """Three studies. A tenth of the genes have a common effect (SD 1); every gene's may vary between studies."""
+    """Three studies. A tenth of the genes have a common effect (SD 1), and some an effect of each study's own."""
     rows = {}
     tests = {"random": {}, "random, z": {"test": "z"}, "fixed": {"method": "fixed"}}
-    for size, spread in ((3, 0), (3, 0.3), (6, 0), (6, 0.3)):
-        figures = {name: [] for name in tests}
+    for size, share, spread in ((3, 0, 0), (3, 1, 0.3), (3, 0.1, 1), (6, 0, 0), (6, 1, 0.3), (6, 0.1, 1)):
+        figures = {}
         for adata, batch, group in draws([(size, size)] * 3, 4, rng):
             effects = planting.random_effects(adata.n_vars, 0.1, 1, rng)
+            varies = rng.random(adata.n_vars) < share
             for study in range(3):
-                own = effects + rng.normal(0, spread, adata.n_vars)
+                own = effects + varies * rng.normal(0, spread, adata.n_vars)
                 adata = planting.plant(adata, group * (batch == study), own, rng)
             is_null = pd.Series(effects == 0, adata.var_names)
             ep.pp.normalize(adata)
             for name, options in tests.items():
                 table = ep.tl.meta_analysis(adata, "~ group", **options)
-                null, hit = is_null[table.index], table["adj.P.Val"] < 0.05
-                false = (hit & null).sum() / max(hit.sum(), 1)
-                figures[name].append([(table["P.Value"][null] < 0.05).mean(), false, hit[~null].mean()])
-        for name, runs in figures.items():
-            rows[f"{size} v {size}", spread, name] = [len(runs), *np.mean(runs, axis=0)]
+                null = is_null[table.index]
+                for p, adjusted in (("P.Value", "adj.P.Val"), ("P.calibrated", "adj.P.calibrated")):
+                    if p in table:
+                        hit = table[adjusted] < 0.05
+                        false = (hit & null).sum() / max(hit.sum(), 1)
+                        figures.setdefault((name, p), []).append(
+                            [(table[p][null] < 0.05).mean(), false, hit[~null].mean()]
+                        )
+        for test, runs in figures.items():
+            rows[f"{size} v {size}", f"{share:.0%} vary, SD {spread}", *test] = [len(runs), *np.mean(runs, axis=0)]
     return pd.DataFrame(rows, ["runs", "null p < 0.05", "false discoveries", "power"]).T
 
 

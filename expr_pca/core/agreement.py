@@ -12,7 +12,7 @@ from expr_pca.core.groups import crossed, indicators
 from expr_pca.core.linear.basis import Basis, complement
 from expr_pca.core.linear.moderation import moderate
 from expr_pca.core.linear.pvalues import f_upper
-from expr_pca.core.typed_roles import cross_table
+from expr_pca.core.typed_roles import cross_table, determines
 from expr_pca.core.types import Floats, Ints, Mask
 
 #: Two levels of a factor, the baseline second; None for the slope of a number.
@@ -61,11 +61,8 @@ class Crossing:
 
     @cached_property
     def is_paired(self) -> bool:
-        """Whether the subjects can be in the model: the batches' effects can then be compared within them."""
-        if self.block is None:
-            return False
-        common = additive_design([self.phenotype, self.batch, self.block], self.n_samples)
-        return Basis.of(np.hstack([common, self.separate])).rank > Basis.of(common).rank
+        """Whether the phenotype varies within subjects, who can then be in the model."""
+        return self.block is not None and not determines(self.block, self.phenotype)
 
     @cached_property
     def nuisance(self) -> Floats:

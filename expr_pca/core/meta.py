@@ -16,6 +16,8 @@ type Estimator = Literal["fixed", "reml", "dl"]
 #: REML stops when a step changes τ² by less than this share of τ² plus the typical sampling variance.
 _TOLERANCE = 1e-10
 _MAX_STEPS = 200
+#: The most changes of sign to try, and the most studies for which to: with more, t's own df are enough.
+_MOST_FLIPS, _MOST_CALIBRATED = 15, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,27 @@ def pool(effects: Floats, variances: Floats, estimator: Estimator) -> Pooled:
         scatter = np.sum(w * (y - effect) ** 2, axis=0) / df
     tau2 = np.where(k > 1, tau2, np.nan)
     return Pooled(effect, total**-0.5, tau2, i2, q, special.chdtrc(df, q), k, w / total, scatter)
+
+
+def calibrated_p(effects: Floats, variances: Floats, estimator: Estimator, t: Floats) -> Floats:
+    """For the truncated Hartung-Knapp t: the share of all genes that reach it once some studies' signs are changed.
+
+    With no average effect, a study's effect is as likely to have either sign, however much the studies differ. So this
+    learns from all genes how heavy t's tails are, where k − 1 df assume the worst. It is never below the normal's p.
+    """
+    known = np.isfinite(effects) & (variances > 0)
+    n_studies, p = known.sum(axis=0), np.full(len(t), np.nan)
+    known_first = np.argsort(~known, axis=0, kind="stable")
+    for k in np.unique(n_studies[(n_studies > 1) & (n_studies <= _MOST_CALIBRATED)]).tolist():
+        genes = n_studies == k
+        y, v = (np.take_along_axis(values, known_first[:k], axis=0)[:, genes] for values in (effects, variances))
+        flipped = []
+        for pattern in np.random.default_rng(0).permutation(np.arange(1, 2 ** (k - 1)))[:_MOST_FLIPS]:
+            pooled = pool(y * (1 - 2 * (pattern >> np.arange(k) & 1))[:, None], v, estimator)
+            flipped.append(np.abs(pooled.effect) / pooled.hartung_knapp(truncated=True)[0])
+        null = np.sort(np.concatenate(flipped))
+        p[genes] = (1 + len(null) - np.searchsorted(null, np.abs(t[genes]))) / (1 + len(null))
+    return np.maximum(p, 2 * special.ndtr(-np.abs(t)))
 
 
 def _mean(y: Floats, w: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy import special
 
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.linear.pvalues import adjust_bh, t_two_sided
-from expr_pca.core.meta import Estimator, Pooled, pool
+from expr_pca.core.meta import Estimator, Pooled, calibrated_p, pool
 from expr_pca.core.types import Floats
 from expr_pca.formula.contrasts import hypothesis
 from expr_pca.messages import InputError, listing, log
@@ -24,8 +24,6 @@ from expr_pca.study.options import one_of
 
 _ESTIMATORS: dict[str, Estimator] = {"random": "reml", "DL": "dl", "fixed": "fixed"}
 _WORDS = {"random": "random effects (REML)", "DL": "random effects (DerSimonian-Laird)", "fixed": "a fixed effect"}
-#: With fewer studies than this, random effects have little power, and the table says what a fixed effect finds.
-_FEW_STUDIES = 5
 
 
 def meta_analysis(
@@ -66,6 +64,9 @@ def meta_analysis(
     `adj.P.Val`; the heterogeneity, `tau2`, `I2` (in percent), `Q` and `Q.P.Value`; `n_studies`; and `logFC.<study>` and
     `SE.<study>`. With random effects, a gene of one study has no p-value. `attrs` is as for `top_table`, and names
     the `studies` too.
+
+    With few studies the default `P.Value` has almost no power, so it comes with `P.calibrated` and `adj.P.calibrated`,
+    which judge the same t against all genes' with some studies' signs changed. Select genes by the last.
     """
     check_orientation(adata)
     estimator = _ESTIMATORS[one_of("method", method, _ESTIMATORS)]
@@ -85,6 +86,10 @@ def meta_analysis(
     ).transpose(1, 0, 2)
     pooled = pool(effects, errors**2, estimator)
     columns = _tests(pooled, dfs, method, test, _average(found))
+    if method != "fixed" and test == "adjusted":
+        p = np.fmin(calibrated_p(effects, errors**2, estimator, columns["t"]), columns["P.Value"])
+        columns |= {"P.calibrated": p, "adj.P.calibrated": adjust_bh(p)}
+    p_column, adj_p_column = list(columns)[-2:]
     columns |= {"tau2": pooled.tau2, "I2": 100 * pooled.i2, "Q": pooled.q, "Q.P.Value": pooled.q_p_value}
     columns |= {"n_studies": pooled.n_studies.astype(float)}
     if method == "fixed":
@@ -92,7 +97,7 @@ def meta_analysis(
     for name, effect, error in zip(found, effects, errors, strict=True):
         columns |= {f"logFC.{name}": effect, f"SE.{name}": error}
     first = next(iter(found.values())).fit
-    table = gene_table(first.genes, columns, np.lexsort((-np.abs(columns["t"]), columns["P.Value"])))
+    table = gene_table(first.genes, columns, np.lexsort((-np.abs(columns["t"]), columns[p_column])))
     table["n_studies"] = table["n_studies"].astype(int)
     table.attrs = {
         "tested": f"{tested.description}, across {len(found)} studies",
@@ -101,22 +106,13 @@ def meta_analysis(
         **caveat_attrs([*tested.caveats, *caveats]),
         "formula": formula,
         "method": f"each study's moderated effects, combined by {_WORDS[method]}",
-        "p_column": "P.Value",
-        "adj_p_column": "adj.P.Val",
+        "p_column": p_column,
+        "adj_p_column": adj_p_column,
         "n_tested": int(table["P.Value"].count()),
-        "n_significant": int((table["adj.P.Val"] < 0.05).sum()),
+        "n_significant": int((table[adj_p_column] < 0.05).sum()),
         "studies": list(found),
     }
     log.info("%s", " ".join([f"Tested {table.attrs['tested']}.", *table.attrs["caveats"]]))
-    if method != "fixed" and len(found) < _FEW_STUDIES:
-        fixed = _tests(pool(effects, errors**2, "fixed"), dfs, "fixed", "adjusted", columns["AveExpr"])
-        log.info(
-            '%d studies say little of how studies vary, so random effects find few genes (%s). method="fixed" asks '
-            "only about these studies, and finds %s.",
-            len(found),
-            f"{table.attrs['n_significant']:,}",
-            f"{np.count_nonzero(fixed['adj.P.Val'] < 0.05):,}",
-        )
     return table
 
 

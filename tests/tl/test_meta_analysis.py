@@ -64,7 +64,7 @@ def test_each_study_gives_its_own_moderated_effect_whatever_levels_it_lacks():
         assert_allclose(table[f"logFC.{name}"], own["logFC"], atol=1e-9)
         assert_allclose(table[f"logFC.{name}"] / table[f"SE.{name}"], own["t"], atol=1e-8)
     assert table.index[-1] == "g0" and table["n_studies"].iloc[-1] == 1 and np.isnan(table["P.Value"].iloc[-1])
-    assert table["P.Value"].dropna().is_monotonic_increasing
+    assert table["P.calibrated"].dropna().is_monotonic_increasing
 
 
 def test_a_study_without_the_reference_level_does_not_answer_another_question():
@@ -91,8 +91,20 @@ def test_three_small_studies_hold_the_error_rate(method, spread):
     own_effects = rng.normal(0, spread, (3, 4000))[adata.obs["batch"].factorize()[0]]
     adata.X += (adata.obs["group"] == "b").to_numpy()[:, None] * own_effects
     table = ep.tl.meta_analysis(adata, "~ group", study="batch", method=method)
-    assert (table["P.Value"] < 0.05).mean() < 0.06
+    assert (table.filter(regex="^P[.]") < 0.05).mean().max() < 0.06
     assert (ep.tl.meta_analysis(adata, "~ group", study="batch", test="z")["P.Value"] < 0.05).mean() > 0.09 * spread
+
+
+def test_calibration_gives_three_studies_power_and_few_false_hits_where_some_genes_vary():
+    adata, rng = simulate([(6, 6)] * 3, effect=0, genes=3000), np.random.default_rng(9)
+    own_effects = np.zeros((3, 3000))
+    own_effects[:, :300], own_effects[:, 300:600] = 1.5, rng.normal(0, 1.5, (3, 300))
+    adata.X += (adata.obs["group"] == "b").to_numpy()[:, None] * own_effects[adata.obs["batch"].factorize()[0]]
+    adata.X[:12, ::5] = np.nan
+    table = ep.tl.meta_analysis(adata, "~ group", study="batch").loc[adata.var_names]
+    hits = (table[table.attrs["adj_p_column"]] < 0.05).to_numpy()
+    assert hits[:300].mean() > 0.5 and hits[300:].sum() < 0.08 * hits.sum()
+    assert not (table["adj.P.Val"] < 0.05).any()
 
 
 def test_the_forest_plot_shows_each_study_and_the_whole():

@@ -16,7 +16,7 @@ _SAME = 0.95
 #: Below this the batches disagree. Effects of half the size in one batch give 0.8, and none at all give 0.
 _DIFFERENT = 0.75
 #: With less correlation than this to expect, the batches hold too little effect to be seen to agree.
-_LEAST_EXPECTED = 0.3
+_LEAST_EXPECTED = 0.5
 #: A batch is noisier from twice the variance of a typical one. Weights gain little short of that.
 _NOISIER, _NOISE_ALPHA = 2.0, 0.005
 #: What the precision weights leave is worth weights of its own from this ratio on.

@@ -30,7 +30,7 @@ _MANY_SMALL_LEVELS = 6
 #: Only its name can tell whether a column that coincides with the batches is a record of them.
 _PROCESSING = re.compile(
     r"\b(reads?|depth|mapped|counts?|librar(y|ies)|lib|rin|dv200|platform|protocol|layout|scan(ner)?|study|series"
-    r"|sv\d+|w\d+)\b"
+    r"|norm|size.?factors?|sv\d+|w\d+)\b"
 )
 _INDIVIDUALS = re.compile(
     r"\b(subject|patient|donor|individual|participant|person|mouse|animal|pair|litter|cage|family|specimen|sample"

@@ -31,14 +31,14 @@ class Ruv:
 
     def factors(self, x: Matrix) -> Floats:
         """Samples × k, for these samples or new ones."""
+        used = np.flatnonzero(self.weights.any(axis=1))
+        weights, centre = self.weights[used], self.centre[used]
 
         def project(tile: blocks.Tile) -> Floats:
-            scores = tile.values @ self.weights[tile.cols]
-            if np.isfinite(scores).all():
-                return scores
-            return np.where(np.isfinite(tile.values), tile.values, self.centre[tile.cols]) @ self.weights[tile.cols]
+            deviations = tile.values - centre[tile.cols]
+            return np.where(np.isfinite(deviations), deviations, 0) @ weights[tile.cols]
 
-        return blocks.per_sample(project, x) - self.centre @ self.weights
+        return blocks.per_sample(project, x if len(used) == x.shape[1] else blocks.take_genes(x, used))
 
     def effects(self, x: Matrix, factors: Floats, protected: Floats) -> Floats:
         """Genes × k. Without replicates they are fitted to the samples, beside the `protected` columns."""
