@@ -11,11 +11,11 @@ from expr_pca.core.types import Floats
 from expr_pca.messages import counted
 from expr_pca.models.top_genes import FDR
 
-#: A gene near the threshold comes and goes with any change. It counts as overturned only past this adjusted p-value.
-_OVERTURNED = 2 * FDR
-#: The answer changes if this share of a table's genes is overturned, and this many. The share is three times the
-#: false genes that the table is allowed; a handful of genes come and go by chance in a table that should be empty.
-_SHARE, _LEAST_GENES = 0.15, 5
+#: The answer changes if this share of a table's genes is overturned, and this many. Any change moves a tenth or so
+#: across the threshold, and a handful come and go by chance in a table that should be empty.
+_SHARE, _LEAST_GENES = 0.25, 10
+#: A gene that enters is revealed if its adjusted p-value was past this.
+_FAR_OFF = 2 * FDR
 #: It also changes if samples move the typical fold change of the table's genes by this share.
 _SHIFT = 0.1
 #: A measured quantity that inflates a comparison's variance beyond this (R² 0.6) sets the groups apart. A real effect
@@ -58,7 +58,7 @@ class Consequence:
         shift = 0.0
         if before.effects is not None and after.effects is not None and (was & ~np.isnan(new)).sum() >= _LEAST_GENES:
             shift = float(np.nanmedian(after.effects[was] / before.effects[was])) - 1
-        masks = was, was & is_now, is_now & ~was, was & (as_precise >= _OVERTURNED), is_now & (old >= _OVERTURNED)
+        masks = was, was & is_now, is_now & ~was, was & (as_precise >= FDR), is_now & (old >= _FAR_OFF)
         n_before, n_remain, n_enter, n_overturned, n_revealed = (int(mask.sum()) for mask in masks)
         return cls(comparison, n_before, n_remain, n_enter, n_overturned, n_revealed, shift)
 
@@ -84,8 +84,8 @@ class Consequence:
         if of_samples and abs(self.shift) >= _SHIFT:
             return f"{text}, and their fold changes {'grow' if self.shift > 0 else 'shrink'} by {abs(self.shift):.0%}"
         is_mostly_precision = self.n_remain < (1 - _SHARE) * self.n_before and self.weight(of_samples=of_samples) < 1
-        if is_mostly_precision and self.n_before - self.n_remain > 2 * max(self.n_overturned, _LEAST_GENES):
-            return f"{text}; most that leave were near the threshold, or only lose precision"
+        if is_mostly_precision and self.n_before - self.n_remain > max(2 * self.n_overturned, _LEAST_GENES):
+            return f"{text}; most that leave only lose precision"
         return text
 
     def figures(self) -> dict[str, Any]:

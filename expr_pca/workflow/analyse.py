@@ -41,7 +41,7 @@ def analyse(source: Source, options: QcOptions) -> Analysis:
             fitted, (top, model) = choice.study, fit_chosen(prepared, choice, options, checks)
         if named.roles.phenotype:
             checks.add(model)
-        steps.run_checks(choice.study, steps.on_whole_model(), checks)
+        steps.run_checks(choice.study, steps.on_whole_model(options), checks)
         steps.run_checks(with_subjects, steps.on_correction(options), checks)
         if top and not prepared.unreplicated:
             steps.announce(fitted, "Following up the findings")

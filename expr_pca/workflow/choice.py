@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from expr_pca.checks.check import Checks
+from expr_pca.checks.metrics.check import SampleMetrics
 from expr_pca.checks.model.addition import Addition, Kind, with_addition
 from expr_pca.checks.model.batches import hidden_batch, recorded_batch
 from expr_pca.checks.model.subjects import find_subjects
@@ -46,7 +47,9 @@ def choose(study: Study, checks: Checks, *, has_lanes: bool) -> Choice:
     is_open = bool(study.roles.phenotype) and not has_lanes and not study.correction
     if is_open and not study.roles.block:
         choice.add(step("Search for subjects", find_subjects))
-    first = latest = step("Suspects for a batch", suspects.run)
+    metrics = checks.get(SampleMetrics)
+    measures = [measure for measure in metrics.covariates if measure.name != "depth"] if metrics else []
+    first = latest = step("Suspects for a batch", partial(suspects.run, measures=measures))
     while is_open and latest and len(choice.of_kind(Kind.BATCH)) < _MOST_BATCHES:
         if not choice.add(recorded_batch(choice.study, latest.ranked)):
             break

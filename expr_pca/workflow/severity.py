@@ -18,6 +18,8 @@ from expr_pca.workflow.refit import Outcome, refit
 
 #: More findings on samples than this are followed up only all together.
 _MOST_REFITS = 4
+#: Where this share of the genes differs, whatever is measured on the samples follows the groups, as an effect.
+_DENSE = 1 / 3
 #: The most samples that a sentence names.
 _NAMED = 2
 
@@ -28,8 +30,11 @@ def follow_up(study: Study, tables: Mapping[str, TopGenes], checks: Checks) -> N
     """Replace the checks' findings by ones that say what they do to the tables, and are as severe as that."""
     run = cache(partial(refit, study, tables))
     formula = next(iter(tables.values())).formula
+    is_dense = any(len(top.significant) > _DENSE * len(top.table) for top in tables.values())
     declared = {id(f): _of_batch(f, study, formula) for check in checks for f in check.findings}
-    settled = {key: _settled(f, run) for key, f in declared.items() if f.alternative and not f.alternative.without}
+    settled = {
+        key: _settled(f, run, is_dense) for key, f in declared.items() if f.alternative and not f.alternative.without
+    }
     on_samples = {key: f for key, f in declared.items() if f.alternative and f.alternative.without}
     settled |= zip(on_samples, _settled_samples(list(on_samples.values()), run), strict=True)
     for check in list(checks):
@@ -60,7 +65,7 @@ def _of_batch(finding: Finding, study: Study, formula: str) -> Finding:
     return replace(finding, next_step=step, how=how, evidence=evidence, alternative=Alternative(adding=absent))
 
 
-def _settled(finding: Finding, run: _Refit) -> Finding:
+def _settled(finding: Finding, run: _Refit, is_dense: bool) -> Finding:
     alternative = finding.alternative
     if alternative is None or (outcome := run(alternative)) is None:
         return finding
@@ -71,8 +76,10 @@ def _settled(finding: Finding, run: _Refit) -> Finding:
             finding, f"With {quoted(alternative.dropping)} in the model", outcome, severity, "a simpler model's"
         )
     # A column that nearly coincides with the phenotype takes the genes away whether it is their cause or their effect.
-    limit = NEARLY_CONFOUNDED if all(column.is_factor for column in alternative.adding) else INSEPARABLE
-    if outcome.inflation > limit or not alternative.decisive:
+    is_separable = outcome.inflation <= NEARLY_CONFOUNDED
+    if not all(column.is_factor for column in alternative.adding):
+        is_separable = outcome.inflation <= INSEPARABLE and not is_dense
+    if not (is_separable and alternative.decisive):
         severity = finding.severity
     return with_outcome(finding, f"With {quoted(c.name for c in alternative.adding)} in the model", outcome, severity)
 

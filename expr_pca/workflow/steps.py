@@ -10,7 +10,9 @@ from expr_pca.checks.batch import check as batch
 from expr_pca.checks.check import Check, Checks
 from expr_pca.checks.clusters import check as clusters
 from expr_pca.checks.design import check as design
+from expr_pca.checks.explanation import check as explanation
 from expr_pca.checks.hidden import check as hidden
+from expr_pca.checks.metrics import check as metrics
 from expr_pca.checks.samples import check as samples
 from expr_pca.core.blocks import is_lazy
 from expr_pca.messages import InputError, log, stage
@@ -35,6 +37,7 @@ def on_components() -> list[Step]:
         Step("Number of components", n_components.for_qc),
         Step("Eigengenes", eigengenes.for_qc),
         Step("Components against the sheet", association.for_qc, required=True),
+        Step("Technical measures", metrics.for_qc),
     ]
 
 
@@ -47,7 +50,7 @@ def on_named_batches() -> list[Step]:
     ]
 
 
-def on_whole_model() -> list[Step]:
+def on_whole_model(options: QcOptions) -> list[Step]:
     """These allow for all that was named or found."""
     return [
         Step("Variance shares", shares.for_qc),
@@ -56,6 +59,7 @@ def on_whole_model() -> list[Step]:
         Step("Specimens in two studies", merged.for_qc),
         Step("Hidden factors", hidden.for_qc),
         Step("Clustering", clusters.for_qc),
+        Step("Explaining the components", partial(explanation.for_qc, sets=options.gene_sets)),
     ]
 
 

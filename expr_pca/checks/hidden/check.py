@@ -66,7 +66,8 @@ def for_qc(study: Study, earlier: Checks) -> HiddenFactors:
     found = run(study, flagged)
     # A component of one flagged sample is that sample's fault, which has been told.
     is_new = [f.kind != "single_sample_component" or f.samples[0] not in flagged for f in found.findings]
-    findings = list(compress(found.findings, is_new))
+    # Only a refit can make a warning of a factor here.
+    findings = [replace(finding, severity="note") for finding in compress(found.findings, is_new)]
     if found.interactions and (model := earlier.get(Model)):
         is_additive = all(len(term) == 1 for term in parse(model.formula, study.adata.obs.columns).terms)
         findings += [wording.interaction(study, *found.interactions[0])] if is_additive else []

@@ -45,7 +45,8 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
     """The strongest suspect that is no biology, and that the model can bear. The sheet comes before the ids."""
     for suspect in sorted(suspects, key=lambda suspect: suspect.candidate.kind == "id part"):
         candidate = suspect.candidate
-        if suspect.status != "suspect" or suspect.confounds or suspect.evidence.layout.error_df < _LEAST_DF:
+        is_tracked = suspect.status == "suspect" or suspect.follows is not None
+        if not is_tracked or suspect.confounds or suspect.evidence.layout.error_df < _LEAST_DF:
             continue
         is_batch_in_ids = (
             candidate.kind == "id part"
@@ -130,7 +131,8 @@ def _hidden_addition(study: Study, split: Split, doubtful: Mask | None) -> Addit
     evidence |= {"by_chance": split.by_chance, "labels_hold": doubtful is None}
     # With two readings, the tables are in doubt whatever a refit shows.
     severity = "note" if doubtful is None else "warning"
-    finding = Finding("hidden_factor", severity, message, step, tuple(names[split.members]), evidence)
+    samples = tuple(names[split.members if doubtful is None else doubtful])
+    finding = Finding("hidden_factor", severity, message, step, samples, evidence)
     return Addition(Kind.HIDDEN_BATCH, finding, "the samples form two clusters that would bias the comparison", column)
 
 

@@ -50,22 +50,22 @@ class Suspects(Check):
     #: What is behind the table, in its order.
     ranked: tuple[Suspect, ...] = ()
 
-    @property
-    def likely_batches(self) -> list[str]:
-        return []
-
     def methods(self, study: Study) -> Iterator[str]:
-        if n := int(self.table["p_value"].count()):
+        if n := int(self.table.query("kind != 'measure'")["p_value"].count()):
             yield f"In search of an undeclared batch, {counted(n, 'candidate')} were tested, with Holm's adjustment"
 
     def _shown(self) -> tuple[list[str], pd.DataFrame]:
         return ["Suspected batch columns", *map(str, self.findings)], self.table.drop(columns="column")
 
 
-def run(study: Study) -> Suspects:
+def run(study: Study, measures: Sequence[Covariate] = ()) -> Suspects:
+    """`measures` are made from the same matrix, so their tests are circular: they are listed last, and never told."""
     adata, roles = study.adata, study.typed
     room = max_width(adata.n_obs) - width([*roles.biology, *roles.modelled_batches])
     candidates, skipped = _candidates(study, room)
+    candidates += [
+        Candidate(m, "measure", "") for m in measures if m.name not in adata.obs and not columns.why_untestable(m)
+    ]
     candidates = [candidate for candidate in candidates if candidate.source or not roles.batches]
     if correction := study.correction:
         reason = f"the data was already corrected, by {corrected.describe(correction)}"
@@ -75,7 +75,11 @@ def run(study: Study) -> Suspects:
     )
     table = pd.DataFrame(map(_row, suspects), columns=_COLUMNS).set_index("suspect")
     values = pd.DataFrame({s.candidate.values.name: _values(s.candidate) for s in suspects}, index=adata.obs_names)
-    findings = (_corrected(correction),) if correction and not roles.batches else suspect_findings(suspects, study)
+    findings = (
+        (_corrected(correction),)
+        if correction and not roles.batches
+        else suspect_findings([s for s in suspects if not s.candidate.is_measure], study)
+    )
     return Suspects(table, values, skipped, findings, tuple(suspects))
 
 

@@ -26,14 +26,18 @@ class Candidate:
     """A column to try, which may have missing values."""
 
     values: Covariate
-    #: "factor", "numeric", "date", "id part" or "library size".
+    #: "factor", "numeric", "date", "id part", "library size" or "measure".
     kind: str
-    #: The sheet column or part of the ids that it is or comes from; empty for library size.
+    #: The sheet column or part of the ids that it is or comes from; empty for the last two.
     source: str
 
     @property
     def meaning(self) -> Meaning:
         return meaning(self.source, self.values.levels or (), is_date=self.kind == "date")
+
+    @property
+    def is_measure(self) -> bool:
+        return self.kind == "measure"
 
     @property
     def is_technical(self) -> bool:
@@ -60,7 +64,10 @@ class Suspect:
 
 
 def rank(x: Matrix, scores: Floats, candidates: Sequence[Candidate], roles: TypedRoles, seed: int) -> list[Suspect]:
-    """Give each candidate the batch test, given the named columns but not one another; the worst first."""
+    """Give each candidate the batch test, given the named columns but not one another; the worst first.
+
+    Any measures come last, and are a family of tests of their own.
+    """
     curves, roles = (
         replace(one, covariates=(*one.covariates, *one.modelled_batches), batches=()) for one in (roles.curved(), roles)
     )
@@ -68,6 +75,7 @@ def rank(x: Matrix, scores: Floats, candidates: Sequence[Candidate], roles: Type
     model = anova.submodel(curves.biology)
     scaled, plain = compress(x, [(model, unit_length(model)), (model, np.ones(x.shape[1]))], seed)
     evidence, inflations = [], []
+    n_tests = sum(not candidate.is_measure for candidate in candidates)
     for candidate in candidates:
         known = candidate.values.known
         column, some = candidate.values.take(known), roles.take(known)
@@ -76,12 +84,15 @@ def rank(x: Matrix, scores: Floats, candidates: Sequence[Candidate], roles: Type
             evidence.append(Evidence(layout, reason))
         else:
             share = share_in(layout, plain[known], anova)
-            evidence.append(resample_layout(layout, scaled[known], share, len(candidates), seed))
+            evidence.append(resample_layout(layout, scaled[known], share, 1 if candidate.is_measure else n_tests, seed))
         audits = compare(replace(some, batches=(column,))) if column.is_factor else []
         inflations.append(max((float(audit.inflation.max()) for audit in audits), default=1.0))
-    followers = [_follower(scores, candidate, curves, len(candidates)) for candidate in candidates]
-    suspects = map(Suspect, candidates, with_holm(evidence), inflations, followers, strict=True)
-    return sorted(suspects, key=lambda s: (_STATUSES.index(s.status), -np.nan_to_num(s.evidence.share)))
+    followers = [_follower(scores, candidate, curves, max(n_tests, 1)) for candidate in candidates]
+    adjusted = [*with_holm(evidence[:n_tests]), *with_holm(evidence[n_tests:])]
+    suspects = map(Suspect, candidates, adjusted, inflations, followers, strict=True)
+    return sorted(
+        suspects, key=lambda s: (s.candidate.is_measure, _STATUSES.index(s.status), -np.nan_to_num(s.evidence.share))
+    )
 
 
 def _follower(scores: Floats, candidate: Candidate, roles: TypedRoles, n_candidates: int) -> tuple[int, float] | None:

@@ -31,6 +31,8 @@ _STARTS = 6
 _MOST_MOVES = 40
 #: With fewer residual degrees of freedom, any pattern is close to some split.
 _LEAST_DF = 4
+#: A split divides a group if it leaves this share of it on each side: one sample in twelve.
+_MIXED = 0.08
 _FDR = 0.05
 
 
@@ -165,7 +167,7 @@ def _log_chance(terms: Floats) -> float:
 class Crossing:
     """How a split lies across the groups that the phenotypes make."""
 
-    #: The samples of the groups that have some in each cluster, and those groups' share of all.
+    #: The samples of the groups that it divides, and those groups' share of all.
     in_mixed: Mask
     mixed_share: float
     #: The samples that are in the other cluster than most of their group.
@@ -175,7 +177,7 @@ class Crossing:
 def crossing(members: Mask, phenotypes: Sequence[Covariate]) -> Crossing:
     cells: Ints = crossed(np.zeros(len(members), np.intp), *(c.values + 1 for c in phenotypes if c.is_factor))
     inside = Groups(cells).means(members[:, None].astype(float))[:, 0]
-    mixed = (inside > 0) & (inside < 1)
+    mixed = np.minimum(inside, 1 - inside) >= _MIXED
     return Crossing(mixed[cells], float(mixed.mean()), members != (inside > 0.5)[cells])
 
 
