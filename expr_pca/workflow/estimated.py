@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from anndata import AnnData
 
@@ -50,9 +51,9 @@ def add_estimated(adata: AnnData, design: str, roles: Roles | None = None, seed:
 
 
 def _add_hidden_factors(adata: AnnData, names: list[str], roles: Roles) -> None:
-    found = tl.hidden_factors(
-        adata, phenotype=roles.phenotype, batch=roles.batch, covariates=roles.covariates, block=roles.block
-    )
+    """As `qc` finds them: faulty samples get scores, but do not shape the factors."""
+    named = asdict(roles)
+    found = tl.hidden_factors(adata, **named, exclude=tl.check_samples(adata, **named).flagged)
     if absent := [name for name in names if name not in found.scores]:
         raise InputError(
             f"The design has {listing(absent)}, and the data has {counted(len(found.table), 'hidden factor')} above "

@@ -66,7 +66,7 @@ def fit_given(
     advised_tables = _aside(with_advice, advised, options) if additions and tables else {}
     outcome = _change(tables, advised_tables, study, same_samples=True)
     change = "With this and the other additions" if additions[1:] else "With it in the model"
-    findings = [_told(_as_advice(one.finding), change, outcome, "the") for one in additions if one.finding]
+    findings = [_told(_as_advice(one, one.finding, design), change, outcome, "the") for one in additions if one.finding]
     findings += [prepared.unreplicated] if prepared.unreplicated else []
     formula = _formula(study, design, tables)
     return tables, Model(formula, formula, False, additions, _columns(study, additions), tuple(findings))
@@ -105,13 +105,19 @@ def _as_done(addition: Addition, finding: Finding) -> Finding:
         return finding
     if addition.kind is Kind.LANES:
         return replace(finding, next_step="Check that each set is one library.")
+    if not addition.is_recorded:
+        return replace(finding, next_step="If that is right, add the column to the sheet and name it in later runs.")
     return replace(finding, next_step="If that is right, name it in later runs.", how=option(role, name))
 
 
-def _as_advice(finding: Finding) -> Finding:
+def _as_advice(addition: Addition, finding: Finding, design: str) -> Finding:
     message = f"{finding.message} The design does not allow for that."
-    step = "Run again with no design, so that the model is chosen; or add the column to the design."
-    return replace(finding, message=message, next_step=step, evidence={**finding.evidence, "in_model": False})
+    step, how = "Run again with no design, or copy the column from model_columns.tsv to the sheet and add it.", ""
+    if addition.is_recorded:
+        is_block = addition.kind is Kind.SUBJECTS
+        wider = with_block(design, addition.name) if is_block else with_columns(design, [addition.name])
+        step, how = "Add it to the design.", option("design", wider)
+    return replace(finding, message=message, next_step=step, how=how, evidence={**finding.evidence, "in_model": False})
 
 
 def _beside(top: TopGenes, plain: TopGenes | None) -> TopGenes:

@@ -1,7 +1,10 @@
 """Fit the genes again under the alternative that a finding declares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,28 +43,43 @@ class Outcome:
         return self.consequence.describe(of_samples=self.of_samples, whose=whose)
 
 
-def refit(study: Study, tables: Mapping[str, TopGenes], alternative: Alternative) -> Outcome | None:
-    """None if the alternative cannot be fitted. Where it drops a column, the change is from it to the tables."""
-    first = next(iter(tables.values())).fit
-    try:
-        with quietly():
-            adata, formula = _altered(study.adata, first.formula, alternative)
-            fit = tl.lm_fit(
-                adata,
-                formula,
-                block=study.roles.block,
-                correlation=first.correlation,
-                sample_weights=first.sample_weights,
-            )
-            fit = tl.ebayes(fit)
-    except InputError:
-        return None
-    pairs = {}
-    for name, top in list(tables.items())[:_MOST_COMPARISONS]:
-        if other := _in_fit(fit, top):
-            own = in_table(top, study.adata.var_names)
-            pairs[name] = (other, own) if alternative.dropping else (own, other)
-    return most_changed(pairs, of_samples=bool(alternative.without))
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """A study's gene tables, and what alternatives make of them. Each alternative is fitted once."""
+
+    study: Study
+    tables: Mapping[str, TopGenes]
+    _outcomes: dict[Alternative, Outcome | None] = field(default_factory=dict)
+
+    @property
+    def fit(self) -> Fit:
+        """All the tables come from it."""
+        return next(iter(self.tables.values())).fit
+
+    def outcome(self, alternative: Alternative) -> Outcome | None:
+        """None if it cannot be fitted. Where it drops a column, the change is from it to the tables."""
+        if alternative not in self._outcomes:
+            self._outcomes[alternative] = self._outcome(alternative)
+        return self._outcomes[alternative]
+
+    @cached_property
+    def _own(self) -> dict[str, Tested]:
+        followed = islice(self.tables.items(), _MOST_COMPARISONS)
+        return {name: in_table(top, self.study.adata.var_names) for name, top in followed}
+
+    def _outcome(self, alternative: Alternative) -> Outcome | None:
+        kept: dict[str, Any] = {"correlation": self.fit.correlation, "sample_weights": self.fit.sample_weights}
+        try:
+            with quietly():
+                adata, formula = _altered(self.study.adata, self.fit.formula, alternative)
+                fit = tl.ebayes(tl.lm_fit(adata, formula, block=self.study.roles.block, **kept))
+        except InputError:
+            return None
+        pairs = {}
+        for name, own in self._own.items():
+            if other := _in_fit(fit, self.tables[name]):
+                pairs[name] = (other, own) if alternative.dropping else (own, other)
+        return most_changed(pairs, of_samples=bool(alternative.without))
 
 
 def most_changed(pairs: Mapping[str, tuple[Tested, Tested]], *, of_samples: bool = False) -> Outcome | None:
@@ -80,7 +98,7 @@ def most_changed(pairs: Mapping[str, tuple[Tested, Tested]], *, of_samples: bool
 
 
 def in_table(top: TopGenes, genes: pd.Index) -> Tested:
-    table = top.table.reindex(columns=["P.Value", "logFC"]).reindex(genes)
+    table = top.table[["P.Value"] if top.is_joint else ["P.Value", "logFC"]].reindex(genes)
     effects = None if top.is_joint else table["logFC"].to_numpy(float)
     return Tested(table["P.Value"].to_numpy(float), effects, _variance(top.fit, top.contrasts))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
 
 from expr_pca.checks.batch.check import BatchTests
 from expr_pca.checks.check import Check, Checks
@@ -14,12 +13,14 @@ from expr_pca.models.top_genes import TopGenes
 from expr_pca.study.unpacked import Study
 from expr_pca.workflow.asked import names_in
 from expr_pca.workflow.formulas import with_columns
-from expr_pca.workflow.refit import Outcome, refit
+from expr_pca.workflow.refit import Outcome, Refits
 
 #: More findings on samples than this are followed up only all together.
 _MOST_REFITS = 4
-#: Where this share of the genes differs, whatever is measured on the samples follows the groups, as an effect.
+#: Where this share of the genes differs, whatever is measured on the samples follows the groups.
 _DENSE = 1 / 3
+#: A matrix of this many values is fitted in a few hundredths of a second.
+_QUICK_CELLS = 2_000_000
 #: The most samples that a sentence names.
 _NAMED = 2
 
@@ -28,17 +29,15 @@ type _Refit = Callable[[Alternative], Outcome | None]
 
 def follow_up(study: Study, tables: Mapping[str, TopGenes], checks: Checks) -> None:
     """Replace the checks' findings by ones that say what they do to the tables, and are as severe as that."""
-    run = cache(partial(refit, study, tables))
+    run = Refits(study, tables).outcome
     formula = next(iter(tables.values())).formula
     is_dense = any(len(top.significant) > _DENSE * len(top.table) for top in tables.values())
-    declared = {id(f): _of_batch(f, study, formula) for check in checks for f in check.findings}
-    settled = {
-        key: _settled(f, run, is_dense) for key, f in declared.items() if f.alternative and not f.alternative.without
-    }
-    on_samples = {key: f for key, f in declared.items() if f.alternative and f.alternative.without}
+    declared = {id(f): _worth_a_fit(_of_batch(f, study, formula), study) for check in checks for f in check.findings}
+    settled = {key: _settled(f, run, is_dense) for key, f in declared.items() if not _is_on_samples(f)}
+    on_samples = {key: f for key, f in declared.items() if _is_on_samples(f)}
     settled |= zip(on_samples, _settled_samples(list(on_samples.values()), run), strict=True)
     for check in list(checks):
-        if any(id(finding) in settled for finding in check.findings):
+        if any(settled[id(finding)] is not finding for finding in check.findings):
             checks.results[check.name] = _with_findings(check, settled)
 
 
@@ -47,6 +46,18 @@ def with_outcome(finding: Finding, change: str, outcome: Outcome, severity: Seve
     evidence = {**finding.evidence, "consequence": outcome.consequence.figures()}
     message = f"{finding.message} {change}, {outcome.describe(whose)}."
     return replace(finding, severity=severity, message=message, evidence=evidence, alternative=None)
+
+
+def _is_on_samples(finding: Finding) -> bool:
+    return bool(finding.alternative and finding.alternative.without)
+
+
+def _worth_a_fit(finding: Finding, study: Study) -> Finding:
+    """A fit that cannot change the severity only adds a figure, which is not worth the wait in a large study."""
+    if (alternative := finding.alternative) is None or study.adata.n_obs * study.adata.n_vars <= _QUICK_CELLS:
+        return finding
+    is_settled = not alternative.decisive or (alternative.dropping and finding.severity == "note")
+    return replace(finding, alternative=None) if is_settled else finding
 
 
 def _of_batch(finding: Finding, study: Study, formula: str) -> Finding:

@@ -81,7 +81,8 @@ def _on_batches(names: Sequence[str], findings: Sequence[Finding]) -> str:
 
 def _without_batches(findings: Sequence[Finding]) -> str:
     if tracked := [f for f in _of_kind(findings, "suspect") if not f.evidence["columns"][0].startswith("library size")]:
-        return f"No batch column was named. Expression tracks {_columns(tracked)}, which may be batch or biology."
+        what = "is biology" if all(f.evidence.get("is_biology") for f in tracked) else "may be batch or biology"
+        return f"No batch column was named. Expression tracks {_columns(tracked)}, which {what}."
     if any(
         f.severity == "warning" for f in _of_kind(findings, "hidden_factor", "suspect_confounded", "nearly_confounded")
     ):

@@ -19,17 +19,17 @@ from expr_pca.checks.samples.check import SampleCheck
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
 from expr_pca.core.hidden.factors import Factor, factors
+from expr_pca.core.hidden.patterns import STRICT_LEVEL
 from expr_pca.core.hidden.residuals import Residuals, Spectrum, unexplained
 from expr_pca.core.hidden.splits import Split, find_splits
 from expr_pca.core.types import Mask
 from expr_pca.formula.parsing import parse
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 from expr_pca.study.unpacked import Study
 
 #: A factor is reported if it exceeds the average component by this share of the total variance, or by the second
 #: if it splits the samples or clearly follows a phenotype.
 _LARGE, _VISIBLE = 0.10, 0.02
-_CLEARLY = 0.01
 #: A factor is taken for a split of the samples from this correlation with it.
 _SAME = 0.8
 #: The most factors in a finding, and the most findings on single samples.
@@ -68,10 +68,19 @@ def for_qc(study: Study, earlier: Checks) -> HiddenFactors:
     is_new = [f.kind != "single_sample_component" or f.samples[0] not in flagged for f in found.findings]
     # Only a refit can make a warning of a factor here.
     findings = [replace(finding, severity="note") for finding in compress(found.findings, is_new)]
-    if found.interactions and (model := earlier.get(Model)):
-        is_additive = all(len(term) == 1 for term in parse(model.formula, study.adata.obs.columns).terms)
-        findings += [wording.interaction(study, *found.interactions[0])] if is_additive else []
+    if model := earlier.get(Model):
+        if found.interactions and all(len(term) == 1 for term in parse(model.formula, study.adata.obs.columns).terms):
+            findings.append(wording.interaction(*found.interactions[0]))
+        findings = [_with_design(finding, model, study) for finding in findings]
     return replace(found, findings=tuple(findings))
+
+
+def _with_design(finding: Finding, model: Model, study: Study) -> Finding:
+    """With the design that adds its terms, unless that has columns that another run would not know."""
+    terms = finding.evidence.get("terms")
+    if not terms or model.is_estimated or any(term in study.adata.obs for term in terms):
+        return finding
+    return replace(finding, how=option("design", " + ".join([model.formula, *terms])))
 
 
 def run(study: Study, exclude: Sequence[str] = ()) -> HiddenFactors:
@@ -141,7 +150,7 @@ def _table(found: Sequence[Factor], apart: Sequence[Mask | None], spectrum: Spec
     for factor, members in zip(found, apart, strict=True):
         r = factor.scores @ spectrum.scores / lengths / np.linalg.norm(factor.scores)
         closest, smaller = int(np.abs(r).argmax()), 0 if members is None else int(members.sum())
-        is_marked = smaller or (factor.overlap.p_value < _CLEARLY and factor.overlap.inflation <= INSEPARABLE)
+        is_marked = smaller or (factor.overlap.p_value < STRICT_LEVEL and factor.overlap.inflation <= INSEPARABLE)
         reported = factor.share - factor.average_share >= (_VISIBLE if is_marked else _LARGE)
         shares = factor.share, factor.noise_share
         rows.append((*shares, f"PC{closest + 1}", r[closest], smaller > 0, smaller, reported, factor.overlap.inflation))

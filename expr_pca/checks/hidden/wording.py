@@ -35,9 +35,7 @@ def hidden_factor(
         step = f"It may be biology or a batch: {'name the phenotype' if has_sheet else 'give a sample sheet'} to tell."
         return Finding("hidden_factor", "note", message, step, apart, evidence, option(role))
 
-    overlap, groups, roles = factor.overlap, quoted(phenotypes), study.roles
-    terms = [*map(quote, [*phenotypes, *roles.batch, *roles.covariates]), *factors]
-    how = option("design", "~ " + " + ".join(terms))
+    overlap, groups = factor.overlap, quoted(phenotypes)
     evidence["variance_inflation"] = overlap.inflation
     adding = tuple(Covariate(other, one.scores) for other, one in factors.items())
     is_separable = overlap.inflation <= INSEPARABLE
@@ -58,22 +56,20 @@ def hidden_factor(
             f" It follows {groups} closely (R² {overlap.share:.2f}), as a real effect does whose strength varies "
             "between samples, and as processing the groups apart would. The model leaves it out."
         )
-        step, how = "Check that the groups were processed together. If they were, do not adjust for it.", ""
+        step = "Check that the groups were processed together. If they were, do not adjust for it."
+    evidence["terms"] = list(factors) if is_separable or not overlap.leans else []
     may_bias = overlap.leans and is_separable
     alternative = Alternative(adding=adding, decisive=may_bias)
-    return Finding("hidden_factor", "warning" if may_bias else "note", message, step, apart, evidence, how, alternative)
+    return Finding("hidden_factor", "warning" if may_bias else "note", message, step, apart, evidence, "", alternative)
 
 
-def interaction(study: Study, phenotype: str, other: str) -> Finding:
-    roles = study.roles
+def interaction(phenotype: str, other: str) -> Finding:
     message = (
         f"The effect of {phenotype!r} differs with {other!r}: that makes one of the leading patterns. The model has "
         "no interaction, so its tables give the average effect."
     )
-    rest = [name for name in (*roles.phenotype, *roles.batch, *roles.covariates) if name not in (phenotype, other)]
-    design = " + ".join([f"~ {quote(phenotype)} * {quote(other)}", *map(quote, rest)])
-    step, evidence = "To test where it differs, add the interaction.", {"columns": [phenotype, other]}
-    return Finding("interaction", "note", message, step, evidence=evidence, how=option("design", design))
+    evidence = {"columns": [phenotype, other], "terms": [f"{quote(phenotype)}:{quote(other)}"]}
+    return Finding("interaction", "note", message, "To test where it differs, add the interaction.", evidence=evidence)
 
 
 def single_sample_components(names: np.ndarray, spectrum: Spectrum) -> Iterator[Finding]:

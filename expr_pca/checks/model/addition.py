@@ -27,6 +27,8 @@ class Addition:
     reason: str
     #: The term for the model; lanes and weights have none.
     column: Covariate | None = None
+    #: Whether that is a column of the sheet or a part of the ids, which a user can name.
+    is_recorded: bool = False
 
     @property
     def name(self) -> str:

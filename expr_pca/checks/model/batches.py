@@ -59,7 +59,7 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
             evidence = figures(suspect.evidence) | {"variance_inflation": suspect.inflation}
             finding = Finding("suspect", "note", observation(suspect, study), evidence=evidence)
             reason = f"expression tracks it ({share_text(suspect.evidence.share)} of the variance)"
-            return Addition(Kind.BATCH, finding, reason, candidate.values)
+            return Addition(Kind.BATCH, finding, reason, candidate.values, candidate.values.name == candidate.source)
     return None
 
 
@@ -119,7 +119,10 @@ def _hidden_addition(study: Study, split: Split, doubtful: Mask | None) -> Addit
     )
     step = "Look for the cause in the lab's records (processing date, operator, kit), and name that column as a batch."
     if doubtful is None:
-        message += " Within each cluster the samples still differ by their labels, so this is an unrecorded batch."
+        message += (
+            " Within each cluster the samples still differ by their labels, so the labels hold: this is an "
+            "unrecorded batch, or a kind of sample that the groups share."
+        )
     else:
         message += (
             " Within the clusters no effect of the labels is left. Either the clusters are an unrecorded batch and "

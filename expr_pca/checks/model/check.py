@@ -44,6 +44,11 @@ class Model(Check):
     def added(self) -> tuple[Addition, ...]:
         return self.additions if self.chosen else ()
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether it rests on something that is in neither the sheet nor the ids, so that no design can repeat it."""
+        return any(not addition.is_recorded for addition in self.added)
+
     def describe(self) -> str:
         if not self.chosen:
             against = joined(_change(addition) for addition in self.additions)

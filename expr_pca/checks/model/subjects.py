@@ -76,7 +76,11 @@ def _in_columns(study: Study, likeness: Likeness) -> Addition | None:
     )
     evidence = {"columns": [column.name], "n_subjects": len(sizes), "correlation": correlation}
     return Addition(
-        Kind.SUBJECTS, Finding("recurring_subjects", "note", message, evidence=evidence), "subjects recur", column
+        Kind.SUBJECTS,
+        Finding("recurring_subjects", "note", message, evidence=evidence),
+        "subjects recur",
+        column,
+        column is source,
     )
 
 

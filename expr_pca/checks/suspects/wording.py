@@ -88,6 +88,7 @@ def _tracks(suspect: Suspect, study: Study) -> Finding:
     elif candidate.meaning is not Meaning.PROCESSING and candidate.kind != "library size":
         message += " It may be biology, so the model leaves it out."
     evidence = figures(suspect.evidence) | ({"pc": f"PC{suspect.follows[0]}"} if suspect.follows else {})
+    evidence["is_biology"] = candidate.meaning is Meaning.BIOLOGY
     severity: Severity = "warning" if candidate.is_technical and suspect.evidence.share >= NOTABLE_SHARE else "note"
     step, how = _step(candidate, study)
     return Finding("suspect", severity, message, step, (), evidence, how, Alternative(adding=(candidate.values,)))

@@ -15,9 +15,9 @@ _PRIOR_DF = 2
 _ENOUGH_GENES = 4000
 #: Tukey's bisquare at 95% efficiency, the MAD of a standard normal, and the steps after which the fit has settled.
 _BISQUARE, _NORMAL_MAD, _STEPS = 4.685, 0.6745, 8
-#: A pattern leans on the comparison if its F test has a p-value under this. Two groups of 12 that are split 8:4 and
-#: 4:8 do, and get about three times the false genes that they should; at 7:5 they do not.
-LEANS = 0.25
+#: A pattern leans on the comparison if that holds this share of it, at this level: as when two groups of 12 are
+#: split 8:4 and 4:8, but not 7:5. A large study is biased by a smaller share too, if it reaches the strict level.
+_LEANING_SHARE, _LEVEL, STRICT_LEVEL = 0.1, 0.25, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Overlap:
 
     @property
     def leans(self) -> bool:
-        return self.p_value < LEANS
+        return self.p_value < (_LEVEL if self.share >= _LEANING_SHARE else STRICT_LEVEL)
 
     @property
     def inflation(self) -> float:
