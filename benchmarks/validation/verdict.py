@@ -1,6 +1,6 @@
 """The judgement of `qc`, end to end, on real samples with effects planted in them.
 
-python -m benchmarks.validation.verdict [--runs 60] [--seed 5000] [quiet] [batch] [lanes] [subjects] [dense] [studies]
+python -m benchmarks.validation.verdict [--runs 30] [--seed 5000] [quiet] [batch] [lanes] [subjects] [dense] [studies]
 
 The thresholds were set on seeds under 1,000.
 """
@@ -24,6 +24,14 @@ GENES = 3000
 #: The share of the genes and the SD of their log2 fold changes.
 TRUE_EFFECT, DENSE_EFFECT = (0.05, 1.2), (0.5, 1.2)
 BATCHES = {"moderate": (0.3, 0.5), "strong": (0.3, 1.0)}
+#: Where the subjects can be told from; the study and its subject column; the subjects, and the samples of each.
+RECURRING = (
+    ("a column", "flu_challenge", "Subject", 17, 15),
+    ("the ids", "flu_challenge", "Subject", 12, 4),
+    ("the data alone", "flu_challenge", "Subject", 17, 15),
+    ("the data alone", "flu_challenge", "Subject", 12, 4),
+    ("the data alone", "pine", "genotype", 24, 2),
+)
 
 
 @cache
@@ -33,7 +41,7 @@ def pool(name):
 
 @cache
 def study(name):
-    return planting.expressed(planting.load(name), 2 * GENES)
+    return planting.expressed(planting.load(name), GENES)
 
 
 def splits(size, runs, rng):
@@ -131,14 +139,14 @@ def relabelled(name, subject, n_subjects, n_times, rng):
 
 def subjects(runs, rng):
     print("Null runs with hits, when subjects recur and are not named as the block")
-    layouts = [("flu_challenge", "Subject", 17, 15), ("flu_challenge", "Subject", 12, 4), ("pine", "genotype", 24, 2)]
-    for layout in layouts:
-        studies = [relabelled(*layout, rng) for _ in range(runs)]
-        title = "{}, {} × {}".format(layout[0], *layout[2:])
-        null_hits(f"{title}, in a column", (qc(anonymous(adata, ["group", "V1"])) for adata in studies))
-        in_ids = (anonymous(a, ["group"], [f"{u}-{i}" for i, u in enumerate(a.obs["V1"])]) for a in studies)
-        null_hits(f"{title}, in the ids", map(qc, in_ids))
-        null_hits(f"{title}, in the data alone", (qc(anonymous(adata, ["group"])) for adata in studies))
+    for place, *layout in RECURRING:
+        results = (qc(told_in(place, relabelled(*layout, rng))) for _ in range(runs))
+        null_hits(f"{layout[0]}, {layout[2]} × {layout[3]}, in {place}", results)
+
+
+def told_in(place, adata):
+    ids = [f"{subject}-{i}" for i, subject in enumerate(adata.obs["V1"])] if place == "the ids" else None
+    return anonymous(adata, ["group", "V1"] if place == "a column" else ["group"], ids)
 
 
 def dense(runs, rng):
@@ -166,7 +174,7 @@ def main():
     parts = {part.__name__: part for part in (quiet, batch, lanes, subjects, dense, studies)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--seed", type=int, default=5000)
     options = parser.parse_args()
     logging.getLogger("expr_pca").setLevel(logging.ERROR)

@@ -13,7 +13,7 @@ from expr_pca.models.top_genes import FDR
 
 #: The answer changes if this share of a table's genes is overturned, and this many. Any change moves a tenth or so
 #: across the threshold, and a handful come and go by chance in a table that should be empty.
-_SHARE, _LEAST_GENES = 0.25, 10
+_SHARE, _LEAST_GENES = 0.25, 5
 #: A gene that enters is revealed if its adjusted p-value was past this.
 _FAR_OFF = 2 * FDR
 #: It also changes if samples move the typical fold change of the table's genes by this share.

@@ -110,7 +110,7 @@ def _settled_samples(findings: Sequence[Finding], run: _Refit) -> list[Finding]:
             f"Without {quoted(names)}" if len(names) <= _NAMED else f"Without these {counted(len(names), 'sample')}"
         )
         if finding.alternative and names != finding.alternative.without:
-            change = f"Without all {counted(len(names), 'flagged sample')}"
+            change = f"Without the {counted(len(names), 'flagged sample')}"
         severity: Severity = "warning" if outcome and outcome.changes_answer else "note"
         settled.append(with_outcome(finding, change, outcome, severity) if outcome else finding)
     return settled

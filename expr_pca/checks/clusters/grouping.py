@@ -19,7 +19,8 @@ _OWN = 0.15
 _PLAIN, _ABSENT = 0.7, 0.25
 #: One column leads another only by this much of it.
 _LEAD = 0.2
-_SPARE_BRANCHES = 3
+#: Outliers may have branches of their own: one for so many samples, within these bounds.
+_SAMPLES_PER_SPARE, _SPARE_BRANCHES = 6, (3, 20)
 
 
 def agreement(
@@ -54,7 +55,8 @@ def agreement(
 
 def _in_branches(column: Covariate, labels: Ints, cut: Callable[[int], Ints] | None) -> float:
     """The best agreement with the clusters or the tree's main branches, of which a few outliers may have their own."""
-    numbers = range(column.n_levels, min(column.n_levels + _SPARE_BRANCHES + 1, len(labels)))
+    spare = int(np.clip(len(labels) // _SAMPLES_PER_SPARE, *_SPARE_BRANCHES))
+    numbers = range(column.n_levels, min(column.n_levels + spare + 1, len(labels)))
     groupings = [labels, *(map(cut, numbers) if cut else ())]
     return float(np.nanmax([0.0, *(adjusted_rand(grouping, column.values) for grouping in groupings)]))
 
@@ -100,7 +102,7 @@ def _of_two(best: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) ->
 def _alone(row: pd.Series) -> str:
     """The start of a sentence, which claims no more than the dendrogram shows."""
     if row["branches"] < _ABSENT:
-        return f"Within the main clusters, though not between them, the samples group {_by(row)}"
+        return f"The main branches do not show it, but neighbouring samples group {_by(row)}"
     return f"The samples cluster {_by(row)}"
 
 
