@@ -8,7 +8,7 @@ import numpy as np
 import expr_pca as ep
 from benchmarks.datasets import USUAL, WIDE
 from benchmarks.harness import Job
-from expr_pca.report import render
+from expr_pca.report import render, render_explorer
 
 plt.switch_backend("Agg")
 #: Drawing takes about as long at any size, so the most samples and the most genes are enough.
@@ -87,10 +87,13 @@ def bare_scatter(adata):
     plt.subplots()[1].scatter(*adata.obsm["X_pca"][:, :2].T)
 
 
-def report(study, timed):
-    result = ep.qc(study.adata(), phenotype="group", batch="batch")
-    with timed:
-        return len(render(result))
+def page(make):
+    def run(study, timed):
+        result = ep.qc(study.adata(), phenotype="group", batch="batch")
+        with timed:
+            return len(make(result))
+
+    return run
 
 
 BESIDE_SCANPY = {
@@ -112,6 +115,7 @@ BESIDE_SCANPY = {
     ),
 }
 ALONE = {
+    "gene": drawn(with_pca, lambda adata: ep.pl.gene(adata, "g0", "group", shape="batch")),
     "pairs": drawn(with_pca, lambda adata: ep.pl.pairs(adata, "group")),
     "biplot": drawn(with_pca, lambda adata: ep.pl.biplot(adata, "group")),
     "pc_association": drawn(lambda study: ep.tl.pc_association(with_pca(study)), ep.pl.pc_association),
@@ -130,5 +134,6 @@ JOBS = [
     *(Job(f"`pl.{name}`", ours, peers, tolerance=1e-4, **SHAPES) for name, (ours, peers) in BESIDE_SCANPY.items()),
     *(Job(f"`pl.{name}`", ours, **SHAPES) for name, ours in ALONE.items()),
     Job("floor: a bare matplotlib scatter", drawn(with_pca, bare_scatter), shapes=USUAL[:1], wide=()),
-    Job("the report's page", report, **SHAPES),
+    Job("the report's page", page(render), **SHAPES),
+    Job("the explorer's page", page(render_explorer), **SHAPES),
 ]

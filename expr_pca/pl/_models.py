@@ -11,7 +11,7 @@ from expr_pca.messages import InputError
 from expr_pca.models.fit import Fit, check_fit
 from expr_pca.pl import palette
 from expr_pca.pl.drawing import MAX_NAMES, axes, check_table, gene_labels, name_points, text
-from expr_pca.pl.results import effect_label, expression_label, log10_p, p_columns, p_counts
+from expr_pca.pl.results import direction_label, effect_label, expression_label, log10_p, p_columns, p_counts
 from expr_pca.study.options import fraction, whole_number
 
 _SOURCE = "ep.tl.top_table"
@@ -153,8 +153,8 @@ def _genes(
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
         title = f"Adjusted p < {alpha:g}"
         ax.legend(title=title, frameon=False, fontsize="small", markerscale=2, handletextpad=0.1, reverse=True, **place)
-    if way := table.attrs.get("direction"):  # which way round the fold changes are
-        ax.set_title(text(f"{way['column']}: {way['level']} against {way['baseline']}", 64), fontsize="medium")
+    if direction := direction_label(table):
+        ax.set_title(text(direction, 64), fontsize="medium")
     name_points(ax, names, np.column_stack([x, y])[top])
     return ax
 

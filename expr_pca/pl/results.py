@@ -25,6 +25,12 @@ def effect_label(table: pd.DataFrame) -> str:
     return "Slope on the component" if "P.calibrated" in table.columns else _unit(table).effect
 
 
+def direction_label(table: pd.DataFrame) -> str | None:
+    """Which way round the fold changes are, if they are of one level against another."""
+    way = table.attrs.get("direction")
+    return f"{way['column']}: {way['level']} against {way['baseline']}" if way and way["level"] is not None else None
+
+
 def _unit(table: pd.DataFrame) -> Unit:
     return Unit(table.attrs.get("unit", Unit.UNKNOWN))
 

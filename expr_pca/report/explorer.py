@@ -11,6 +11,7 @@ from expr_pca.checks.analysis import Analysis
 from expr_pca.core import blocks
 from expr_pca.core.types import Floats, Ints, Mask, Matrix
 from expr_pca.models.top_genes import TopGenes
+from expr_pca.pl.results import direction_label
 from expr_pca.report import gene_columns
 from expr_pca.report.data import PageData, packed
 from expr_pca.report.document import document, title
@@ -112,6 +113,7 @@ def _comparison(top: TopGenes, order: Ints, is_kept: Mask, data: PageData) -> di
     return {
         "name": top.comparison.name,
         "title": top.comparison.title,
+        "direction": direction_label(table) or top.comparison.title,
         "columns": top.comparison.columns,
         "summary": gene_columns.summary(top),
         "table": position,

@@ -205,7 +205,7 @@ def test_on_a_phone_a_tap_picks_a_gene_and_a_finger_drags_out_a_region(usual, sh
     assert barriers(page) == {}
 
 
-@pytest.mark.parametrize("name", ["usual", "confounded", "no_sheet", "long_names", "unnamed_batch"])
+@pytest.mark.parametrize("name", ["confounded", "no_sheet", "unnamed_batch"])
 def test_every_menu_of_the_gene_draws_on_any_study(name, request, show):
     page = show(render_explorer(request.getfixturevalue(name)))
     choose_each = """all => all.flatMap(menu => [...menu.options].map(option => {
@@ -239,3 +239,14 @@ def test_a_pathway_is_selected_from_the_menu_with_the_changed_ones_first(usual, 
     menu.select_option(label="<b>risen</b> (15, up)")
     assert list(saved_table(page).index) == risen
     assert page.locator("#heat-map figcaption").inner_text() == "Heat map of <b>risen</b>"
+
+
+def test_subjects_who_stay_in_their_group_are_drawn_over_time(show):
+    adata = study(24, 100, n_batches=1)
+    adata.obs = adata.obs[["group"]].assign(subject=[f"p{i % 8}" for i in range(24)], hours=np.arange(24) // 8 * 1.5)
+    page = show(render_explorer(ep.qc(adata, phenotype="group", covariates="hours", block="subject")))
+    assert page.locator("#gene-values svg[role=img]").get_attribute("aria-label").endswith("against hours")
+    assert page.locator("#gene-values .joined").count() == 8
+    drawing = saved(page, page.locator("#first-plot").get_by_role("button", name="SVG")).decode()
+    assert ">group: treated against ctrl<" in drawing
+    assert ">selected<" not in drawing

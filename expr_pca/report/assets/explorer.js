@@ -12,54 +12,61 @@ let selectionName = "";
 let listGenes;
 const table = () => TABLES[comparison.table];
 
-/** A view in one of the page's figures, with buttons that save it under the name that `fileName` gives. */
-function savedView(id, fileName, make) {
-  const view = new View(byId(id).querySelector(".view"), make);
-  const saver = (format, save) => button({ "aria-label": `Save as ${format}` }, [format], () => save(view, fileName()));
-  byId(id)
-    .querySelector("figcaption")
-    .after(html("div", { class: "controls save" }, saver("SVG", saveSvg), saver("PNG", savePng)));
+const part = (id, selector) => byId(id).querySelector(selector);
+const setCaption = (id, text) => part(id, "figcaption").replaceChildren(...breakable(text));
+const setMenus = (id, menus) => part(id, ".menus").replaceChildren(...menus);
+
+/** A view in one of the page's figures, with buttons that save it. `naming` gives the file's name, and any title. */
+function savedView(id, naming, make) {
+  const view = new View(part(id, ".view"), make);
+  const saver = (format, save) =>
+    button({ "aria-label": `Save as ${format}` }, [format], () => save(view, ...naming()));
+  part(id, "figcaption").after(html("div", { class: "controls save" }, saver("SVG", saveSvg), saver("PNG", savePng)));
   return view;
 }
 
-const setCaption = (id, text) =>
-  byId(id)
-    .querySelector("figcaption")
-    .replaceChildren(...breakable(text));
-const setMenus = (id, menus) =>
-  byId(id)
-    .querySelector(".menus")
-    .replaceChildren(...menus);
-
 // The comparison's plots.
 
-const plotViews = ["first-plot", "second-plot"].map((id, i) =>
-  savedView(
-    id,
-    () => `${comparison.name} ${comparison.plots[i].title}`,
-    (view) => {
-      const plot = comparison.plots[i];
-      view.remark = null;
-      return plot ? genePlot(plot.spec, view, (genes) => select(genes, "the region")) : [];
-    },
-  ),
-);
+const plotViews = ["first-plot", "second-plot"].map((id, i) => {
+  const naming = () => [`${comparison.name} ${comparison.plots[i].title}`, comparison.direction];
+  return savedView(id, naming, (view) => {
+    const plot = comparison.plots[i];
+    view.remark = null;
+    return plot ? genePlot(plot.spec, view, (genes) => select(genes, "the region")) : [];
+  });
+});
 
 // The gene.
 
 const geneOptions = {};
 const geneView = savedView(
   "gene-values",
-  () => geneName(marked.picked),
+  () => [geneName(marked.picked)],
   (view) => (marked.picked === null ? [] : geneFigure(marked.picked, geneOptions, view.width)),
 );
 
-/** Group by what the comparison is about, colour by its second column or the next phenotype, and shape by batch. */
+/** How many different values, or sets of values, the samples have in some columns. */
+const nDistinct = (...columns) => new Set(EVERY_SAMPLE.map((i) => columns.map(({ values }) => values[i]).join())).size;
+
+/**
+ * Group by what the comparison is about, colour by its second column or the next phenotype, and shape by batch.
+ * If subjects stay in their group but are followed over shared times, the times go along the axis.
+ */
+function defaultGeneOptions() {
+  const { phenotype, batch, covariates, block } = DATA.roles;
+  const named = [...new Set([...comparison.columns, ...phenotype])].map(columnNamed).filter(Boolean);
+  const [by = COLUMNS[0] ?? null] = named;
+  const [shape = null, join] = [batch.map(columnNamed).find((column) => column?.levels), columnNamed(block)];
+  const colour = [named[1], by].find((column) => column?.levels) ?? null;
+  const changes = (column) => nDistinct(join, column) > nDistinct(join);
+  if (!join || changes(by)) return { by, colour, shape, join };
+  const isTime = (column) => column && changes(column) && 2 * nDistinct(column) <= EVERY_SAMPLE.length;
+  const time = [...named, ...covariates.map(columnNamed)].find(isTime);
+  return time ? { by: time, colour: by, shape, join } : { by, colour, shape, join: null };
+}
+
 function resetGeneOptions() {
-  const { phenotype, batch, block } = DATA.roles;
-  const [by = COLUMNS[0] ?? null, second] = [...new Set([...comparison.columns, ...phenotype])].map(columnNamed);
-  const colour = second?.levels ? second : by?.levels ? by : null;
-  Object.assign(geneOptions, { by, colour, shape: columnNamed(batch[0]), join: columnNamed(block) });
+  Object.assign(geneOptions, defaultGeneOptions());
   const menu = (label, option, columns) =>
     optionMenu(geneView, geneOptions, label, option, [NONE, ...columnOptions(columns)]);
   setMenus("gene-values", [
@@ -80,7 +87,7 @@ const scoreOptions = {
 };
 const scoreView = savedView(
   "gene-scores",
-  () => "scores",
+  () => ["scores"],
   ({ width }) => {
     const ofGene = marked.picked === null ? null : geneColumn(marked.picked);
     return scorePlot({
@@ -107,9 +114,7 @@ function showGene() {
   byId("gene-name").replaceChildren(...(gene === null ? ["No gene is chosen"] : breakable(geneTitle(gene))));
   for (const id of ["gene-values", "gene-results"]) byId(id).hidden = gene === null;
   const rows = gene === null ? [] : COMPARISONS.map((each) => resultRow(gene, each));
-  byId("gene-results")
-    .querySelector("tbody")
-    .replaceChildren(...rows);
+  part("gene-results", "tbody").replaceChildren(...rows);
 }
 
 // The selection.
@@ -117,13 +122,16 @@ function showGene() {
 const mapOptions = { read: valuesOf };
 const mapView = savedView(
   "heat-map",
-  () => `${comparison.name} heat map`,
+  () => [`${comparison.name} heat map`, mapOptions.read === valuesOf ? "" : "After the trial correction"],
   (view) => {
     const chosen = new Set(marked.selected);
     const genes = chosen.size ? table().genes.filter((gene) => chosen.has(gene)) : table().genes.slice(0, 30);
     const shown = genes.slice(0, MOST_ROWS);
-    const part = shown.length < genes.length ? `: the strongest ${shown.length} of ${plain(genes.length)}` : "";
-    setCaption("heat-map", `Heat map of ${chosen.size ? selectionName + part : `the ${shown.length} strongest genes`}`);
+    const share = shown.length < genes.length ? `: the strongest ${shown.length} of ${plain(genes.length)}` : "";
+    setCaption(
+      "heat-map",
+      `Heat map of ${chosen.size ? selectionName + share : `the ${shown.length} strongest genes`}`,
+    );
     const names = [...comparison.columns, ...DATA.roles.phenotype, ...DATA.roles.batch];
     const columns = [...new Set(names)].map(columnNamed).filter(Boolean).slice(0, 4);
     return heatMap({ genes: shown, columns, read: mapOptions.read }, view);
@@ -153,7 +161,10 @@ function showSelections() {
   const titles = { significant: "the significant set", up: "the up-regulated set", down: "the down-regulated set" };
   const ready = Object.entries(titles).map(([key, name]) => ({ name, genes: standing[key] ?? [] }));
   const notes = new Map(comparison.changedSets);
-  const sets = [...new Set([...notes.keys(), ...DATA.sets.keys()])].map((i) => ({ ...DATA.sets[i], note: notes.get(i) }));
+  const sets = [...new Set([...notes.keys(), ...DATA.sets.keys()])].map((i) => ({
+    ...DATA.sets[i],
+    note: notes.get(i),
+  }));
   const own = marked.selected.length ? [{ name: selectionName, genes: marked.selected }] : [];
   const text = ({ name, genes, note }) => `${name} (${[plain(genes.length), note].filter(Boolean).join(", ")})`;
   const options = [...own, ...ready, ...sets]
@@ -224,4 +235,5 @@ onMarked((change) => {
   fitViews();
   keepAddress();
 });
+addEventListener("hashchange", () => location.reload());
 if (asked.has("gene") && askedGene < 0) find(asked.get("gene"));

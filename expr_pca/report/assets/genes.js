@@ -144,6 +144,7 @@ function geneTable(node, { genes, listed, columns }, subset = () => null) {
   search.addEventListener("input", () => {
     list();
     markGenes({ pointed: searched });
+    markScrolling();
   });
   node.querySelector("table").replaceChildren(html("thead", {}, html("tr", {}, ...headers)), body);
   node.querySelector(".table-controls")?.remove();
@@ -160,6 +161,7 @@ onMarked((change) => {
 });
 
 const NAMED_GENES = 6;
+const SELECTED = { color: PALETTE.ink };
 
 /** A table's genes by their standing. `adjusted` and `effect` are positions of its columns; an F test has no effect. */
 function standings({ table, adjusted, effect }) {
@@ -205,16 +207,22 @@ function genePlot(spec, view, select) {
   });
 
   const [selection, rings] = [plot.add(svg("g")), plot.add(svg("g"))];
+  const selectionKey = legend([entry(SELECTED, "selected")]);
   view.remark = (change) => {
-    if ("selected" in change) selection.replaceChildren(plot.cloud(marked.selected, xs, ys, { color: PALETTE.ink }, 2));
+    if ("selected" in change) {
+      selection.replaceChildren(plot.cloud(marked.selected, xs, ys, SELECTED, 2));
+      selectionKey.hidden = !marked.selected.length;
+    }
     plot.names.length = named.length;
     const ringed = [...new Set([marked.picked, ...marked.pointed])].filter(isDrawn);
     const nodes = ringed.flatMap((gene) => [
       plot.ring(plot.x(xs[gene]), plot.y(ys[gene]), gene === marked.picked ? "gene picked" : "gene"),
-      ...(named.includes(gene) ? [] : name(gene, { needed: true })),
+      ...(named.includes(gene) || (ringed.length > NAMED_GENES && gene !== marked.picked)
+        ? []
+        : name(gene, { needed: true })),
     ]);
     rings.replaceChildren(...nodes);
   };
   view.remark(marked);
-  return [plot.node, spec.adjusted === null ? "" : legend(looks.reverse(), "At 5% FDR")];
+  return [plot.node, spec.adjusted === null ? "" : legend(looks.reverse(), "At 5% FDR"), selectionKey];
 }

@@ -7,6 +7,7 @@ const PAINT = [
 ];
 /** Pixels of a PNG for each pixel of the screen: about 300 to the inch. */
 const PNG_SCALE = 3;
+const TITLE_HEIGHT = 24;
 
 function download(name, blob) {
   const link = html("a", { href: URL.createObjectURL(blob), download: name.replace(/[^\p{L}\p{N}.+-]+/gu, "_") });
@@ -25,14 +26,20 @@ function paintedCopy(original) {
   return copy;
 }
 
-/** A view as one SVG document: its drawings, and its headings and legends where the page has laid them out. */
-function standalone(view) {
+/** A view as one SVG document: its drawings, its headings and legends where the page has them, and a title. */
+function standalone(view, title) {
   tip.hide();
-  const frame = view.node.getBoundingClientRect();
+  const [shown, above] = [view.node.getBoundingClientRect(), title ? TITLE_HEIGHT : 0];
+  const frame = new DOMRect(shown.x, shown.y - above, shown.width, shown.height + above);
   const { width, height } = frame;
   const size = { width, height, viewBox: `0 0 ${width} ${height}` };
   const root = svg("svg", { ...size, "font-family": FONT }, svg("rect", { width, height, fill: "#fff" }));
+  if (title) {
+    const style = { "font-size": Math.min(13, (13 * (width - 8)) / textWidth(title, 13)), "text-anchor": "middle" };
+    root.append(svg("text", { x: width / 2, y: 16, fill: PALETTE.ink, ...style }, title));
+  }
   for (const drawing of view.node.querySelectorAll("svg")) {
+    if (drawing.closest("[hidden]")) continue;
     const box = drawing.getBoundingClientRect();
     const place = { x: box.x - frame.x, y: box.y - frame.y, width: box.width, height: box.height };
     root.append(fill(paintedCopy(drawing), place, []));
@@ -40,7 +47,7 @@ function standalone(view) {
   const texts = document.createTreeWalker(view.node, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const text = texts.currentNode;
-    if (!text.data || text.parentElement.closest("svg")) continue;
+    if (!text.data || text.parentElement.closest("svg, [hidden]")) continue;
     const span = new Range();
     span.selectNode(text);
     const [box] = span.getClientRects();
@@ -56,12 +63,12 @@ function standalone(view) {
   return { markup, width, height };
 }
 
-function saveSvg(view, name) {
-  download(`${name}.svg`, new Blob([standalone(view).markup], { type: "image/svg+xml" }));
+function saveSvg(view, name, title) {
+  download(`${name}.svg`, new Blob([standalone(view, title).markup], { type: "image/svg+xml" }));
 }
 
-async function savePng(view, name) {
-  const { markup, width, height } = standalone(view);
+async function savePng(view, name, title) {
+  const { markup, width, height } = standalone(view, title);
   const image = html("img", { src: `data:image/svg+xml,${encodeURIComponent(markup)}` });
   await image.decode();
   const canvas = html("canvas", { width: Math.round(PNG_SCALE * width), height: Math.round(PNG_SCALE * height) });

@@ -100,6 +100,7 @@ function geneFigure(gene, options, width) {
 const Z_LIMIT = 2.5;
 const SHADES = 25;
 const ROW_HEIGHT = 13;
+const WIDEST_CELL = 48;
 /** A heat map's rows: each has a name, and the map is drawn within a click's time. */
 const MOST_ROWS = clamp(Math.floor(20_000 / EVERY_SAMPLE.length), 10, 100);
 
@@ -112,8 +113,9 @@ function standardScores(values) {
 
 /** Genes across the samples, under a strip for each column. Genes that are high in the same samples lie together. */
 function heatMap({ genes, columns, read }, view) {
-  const { width } = view;
   const order = sortedBy(...columns);
+  const width = Math.min(view.width, STRIP.left + Math.max(WIDEST_CELL * order.length, 320));
+  view.node.style.setProperty("--drawn", `${width}px`);
   const rows = genes.map((gene) => {
     const values = read(gene);
     const scores = standardScores(values);
