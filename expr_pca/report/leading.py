@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from expr_pca.checks.analysis import Analysis
+from expr_pca.checks.explanation.check import Explanation
 from expr_pca.core.types import Ints
 from expr_pca.models.top_genes import TopGenes
 
@@ -21,10 +22,10 @@ def by_best_place(n: int, orders: list[Ints]) -> Ints:
 
 def held_sets(analysis: Analysis, tops: list[TopGenes]) -> dict[tuple[str, str], Ints]:
     """Each set's genes, by its collection and name."""
-    found = analysis.checks.results.get("explanation")
+    found = analysis.checks.get(Explanation)
     every = {
         (sets.source, name): (sets, position)
-        for sets in getattr(found, "collections", ())
+        for sets in (found.collections if found else ())
         for position, name in enumerate(sets.names)
     }
     place = {key: i for i, key in enumerate(every)}
