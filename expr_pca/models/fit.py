@@ -12,7 +12,7 @@ from expr_pca.core.linear.statistics import Estimate
 from expr_pca.core.linear.voom import VoomTrend
 from expr_pca.core.linear.weighting import Weighted
 from expr_pca.core.mixed.fit import MixedFit
-from expr_pca.core.mixed.inference import contrast
+from expr_pca.core.mixed.inference import each_contrast
 from expr_pca.core.types import Floats
 from expr_pca.formula.design import Design
 from expr_pca.formula.random import RandomEffect
@@ -182,7 +182,7 @@ class Fit:
         if self.mixed is None:
             values, errors = self.linear.contrasts(unit)
             return values, errors, np.where(np.isnan(errors), np.nan, self.linear.df[:, None])
-        found = [contrast(self.mixed, weights) for weights in unit]
+        found = each_contrast(self.mixed, unit)
         values, errors, df = np.array([(one.value, one.standard_error, one.df) for one in found]).transpose(1, 2, 0)
         return values, errors / np.sqrt(self.mixed.variances.residual)[:, None], df
 

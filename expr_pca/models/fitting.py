@@ -23,7 +23,7 @@ from expr_pca.models.data import (
     weighted,
 )
 from expr_pca.models.fit import Fit
-from expr_pca.models.random import check_recurs, random_effects, report_convergence
+from expr_pca.models.random import check_recurs, check_width, random_effects, report_convergence
 from expr_pca.study.annotation import annotation
 from expr_pca.study.columns import covariate
 from expr_pca.study.corrected import describe, origin
@@ -94,10 +94,12 @@ def lm_fit(
     data = weighted(
         adata, data, design, sizes, weights=weights, layer=layer, quality=quality, subjects=subjects, random=terms
     )
-    mixed = data.fit_mixed(design.matrix, terms) if terms else None
-    linear = mixed.linear if mixed else data.fit(design.matrix)
+    linear, mixed = data.fit(design.matrix), None
     if not linear.df.any():
         raise InputError(f"No gene has enough values to fit {formula!r} and measure the noise. Drop a term.")
+    if terms:
+        check_width(linear, terms)
+        mixed = data.fit_mixed(design.matrix, terms, linear)
     if data.voom:
         say(adata, "Gene models are fitted to the counts, with voom's precision weights.")
     if values.pca and values.pca.layer not in (layer, None):

@@ -1,24 +1,29 @@
 """Check that a model's random effects can be estimated, and report the genes in which they could not."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from expr_pca.core.groups import Groups
 from expr_pca.core.linear.basis import Basis, orthonormal
+from expr_pca.core.linear.fit import LinearFit
 from expr_pca.core.mixed.absorbed import system_size
-from expr_pca.core.mixed.fit import MixedFit
+from expr_pca.core.mixed.fit import MixedFit, covariance_bytes
 from expr_pca.core.mixed.identify import is_identified
 from expr_pca.core.mixed.terms import RandomTerm
 from expr_pca.core.types import Floats, Ints
 from expr_pca.formula.design import Design
 from expr_pca.formula.random import RandomEffect
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, listing, option
 from expr_pca.models.caveats import Caveat, CaveatKind
 from expr_pca.study.design import FormulaValues
 
 #: The time for a gene grows with the cube of the first and the square of the second. At either limit, a study of
 #: 20,000 genes takes the better part of an hour.
 _MAX_SYSTEM, _MAX_PARAMETERS = 250, 15
+#: With weights or gaps, each gene keeps matrices of coefficients × coefficients.
+_MAX_BYTES = 2e9
 #: More failures than this share of the genes suggest that the model does not suit the study.
 _MANY_FAILURES = 0.01
 
@@ -49,6 +54,15 @@ def check_recurs(name: str, groups: Groups) -> None:
         )
     if groups.size == 1:
         raise InputError(f"All samples have the same {name!r}, so its variance cannot be estimated. Leave it out.")
+
+
+def check_width(linear: LinearFit, terms: Sequence[RandomTerm]) -> None:
+    if (needed := covariance_bytes(linear, terms)) > _MAX_BYTES:
+        raise InputError(
+            f"A mixed model of {linear.basis.rank:,} coefficients would take {needed / 1e9:.1f} GB for these genes, "
+            f"and the limit is {_MAX_BYTES / 1e9:.0f} GB. Make a factor of many levels a random effect, fit fewer "
+            f"genes, or use one correlation for all genes ({option('correlation', 'consensus')})."
+        )
 
 
 def report_convergence(fit: MixedFit, genes: pd.Index) -> list[Caveat]:

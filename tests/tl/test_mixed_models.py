@@ -138,6 +138,13 @@ def test_a_component_is_calibrated_in_a_mixed_model():
     assert (found["P.calibrated"] < 0.05).mean() < 0.075 < (found["P.Value"] < 0.05).mean()
 
 
+def test_a_model_too_wide_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("expr_pca.models.random._MAX_BYTES", 100)
+    assert ep.tl.lm_fit(repeated(), BY_SUBJECT).converged.all()  # the genes share their matrices
+    with pytest.raises(ep.InputError, match="correlation='consensus'"):
+        ep.tl.lm_fit(repeated(), BY_SUBJECT, weights="w")
+
+
 def test_a_fit_can_be_pickled():
     fit = ep.tl.ebayes(ep.tl.lm_fit(study_with_zeros(), BY_SUBJECT))
     pd.testing.assert_frame_equal(ep.tl.top_table(pickle.loads(pickle.dumps(fit))), ep.tl.top_table(fit))

@@ -14,6 +14,8 @@ from expr_pca.core.types import Floats
 _WINSOR = np.array([0.05, 0.9])
 #: Stands for infinite df.
 _MANY = 1e8
+#: A variance with a false discovery rate over this is no outlier. It is the value that gives limma's results.
+_ORDINARY = 0.3
 
 
 def by_winsorised_moments(variance: Floats, df: float, trend: Floats | None) -> Prior:
@@ -39,7 +41,7 @@ def by_winsorised_moments(variance: Floats, df: float, trend: Floats | None) -> 
     elif prior_df < _MANY and excess(np.log(prior_df)) < 0:
         prior_df = np.exp(brentq(excess, np.log(prior_df), np.log(_MANY), xtol=1e-8))
     log_scale = centre + clipped.mean() - _winsorised_log_f(df, min(prior_df, _MANY))[0]
-    return np.exp(log_scale), _outlier_df(np.exp(z - log_scale), np.full(len(z), df), prior_df)
+    return np.exp(log_scale), _outlier_df(np.exp(z - log_scale), np.full(len(z), df), prior_df, prior_df)
 
 
 def by_discounted_likelihood(variance: Floats, df: Floats, trend: Floats | None) -> Prior:
@@ -47,10 +49,10 @@ def by_discounted_likelihood(variance: Floats, df: Floats, trend: Floats | None)
     scale, prior_df = by_likelihood(variance, df, trend)
     upper = f_upper(variance / scale, df, prior_df)
     fdr = adjust_bh(2 * np.minimum(upper, 1 - upper))
-    if fdr.min() > 0.3:
+    if fdr.min() > _ORDINARY:
         return scale, prior_df
-    refitted, prior_df = by_likelihood(variance, df, trend, np.where(fdr > 0.3, 1, fdr))
-    return refitted, _outlier_df(variance / scale, df, float(prior_df), upper)
+    refitted, refitted_df = by_likelihood(variance, df, trend, np.where(fdr > _ORDINARY, 1, fdr))
+    return refitted, _outlier_df(variance / scale, df, float(refitted_df), float(prior_df))
 
 
 def trimmed_mean(values: Floats, trim: float) -> float:
@@ -76,9 +78,12 @@ def _winsorised_log_f(df1: float, df2: float) -> tuple[float, float]:
     return float(mean), float(np.average((z - mean) ** 2, weights=mass))
 
 
-def _outlier_df(f: Floats, df: Floats, prior_df: float, tail: Floats | None = None) -> Floats:
-    """Each gene's prior df: fewer, the likelier it is that a variance ratio as large as its `f` is an outlier."""
-    tail = f_upper(f, df, prior_df) if tail is None else tail
+def _outlier_df(f: Floats, df: Floats, prior_df: float, judging_df: float) -> Floats:
+    """Each gene's prior df: fewer, the likelier it is that a variance ratio as large as its `f` is an outlier.
+
+    The ratios are judged under a prior of `judging_df`.
+    """
+    tail = f_upper(f, df, judging_df)
     order = np.argsort(np.where(tail > 0, tail, -f))
     observed = np.empty(len(f))
     observed[np.argsort(-f)] = (np.arange(len(f)) + 0.5) / len(f)
@@ -88,9 +93,8 @@ def _outlier_df(f: Floats, df: Floats, prior_df: float, tail: Floats | None = No
     else:
         # The df under which the most extreme variance would be a typical one, by two steps of a fixed-point iteration.
         worst = order[0]
-        least = prior_df
-        for _ in range(2):
-            least *= np.log(0.5) / min(_log_f_upper(f[worst], df[worst], least), -1e-9)
+        least = prior_df * np.log(0.5) / min(_log_f_upper(f[worst], df[worst], judging_df), -1e-9)
+        least *= np.log(0.5) / min(_log_f_upper(f[worst], df[worst], least), -1e-9)
         shrunk = ordinary * prior_df + (1 - ordinary) * least
         running = np.cumsum(shrunk) / np.arange(1, len(f) + 1)
         shrunk[: running.argmin() + 1] = running.min()

@@ -42,9 +42,10 @@ class Weighted:
         rss[genes], df[genes] = rest.rss, rest.df
         return replace(fit, rss=rss, df=df)
 
-    def fit_mixed(self, design: Floats, terms: Sequence[RandomTerm]) -> MixedFit:
+    def fit_mixed(self, design: Floats, terms: Sequence[RandomTerm], linear: LinearFit | None = None) -> MixedFit:
+        """`linear` is `fit(design)`, if that has been made."""
         zeros = self.zeros.mask if self.zeros else None
-        return mixed_model(self.y, self.fit(design), terms, weights=self.weights, uninformative=zeros)
+        return mixed_model(self.y, linear or self.fit(design), terms, weights=self.weights, uninformative=zeros)
 
     def take(self, genes: Ints) -> Weighted:
         weights = None if self.weights is None else self.weights[:, genes]

@@ -84,7 +84,7 @@ def mixed_model(
     """
     parameters, (n, rank) = Parameters(terms), linear.basis.q.shape
     sample_weights = np.ones(n) if linear.sample_weights is None else linear.sample_weights
-    if linear.is_even and uninformative is None and parameters.size == 1 and terms[0].groups.size <= _MAX_ROTATED:
+    if uninformative is None and _can_rotate(linear, terms):
         rotation = Rotation.of(terms[0], linear.basis.q, sample_weights)
         kernel = partial(_fit_rotated, rotation, parameters, linear, sample_weights)
         shift, *found = blocks.per_gene(kernel, y, whole=True, cells=2 * _STACK_CELLS)
@@ -97,6 +97,16 @@ def mixed_model(
         shift, packed, *found = blocks.per_gene(kernel, *matrices, whole=True, cells=max(cells, 1))
         covariances = partial(_stored_covariances, packed)
     return MixedFit(linear, tuple(terms), linear.effects + shift, Variances(*found), covariances)
+
+
+def covariance_bytes(linear: LinearFit, terms: Sequence[RandomTerm]) -> int:
+    """The memory in which a mixed fit would keep the genes' covariances."""
+    n_genes, rank = linear.effects.shape
+    return 0 if _can_rotate(linear, terms) else 8 * n_genes * (1 + Parameters(terms).size) * rank * (rank + 1) // 2
+
+
+def _can_rotate(linear: LinearFit, terms: Sequence[RandomTerm]) -> bool:
+    return linear.is_even and len(terms) == terms[0].width == 1 and terms[0].groups.size <= _MAX_ROTATED
 
 
 def _fit_rotated(
@@ -168,6 +178,9 @@ def _rotated_covariances(rotation: Rotation, roots: Floats, genes: slice, direct
 def _stored_covariances(packed: Floats, genes: slice, directions: Floats) -> Floats:
     """From the upper triangles, which is all that a fit keeps."""
     rows, columns = np.triu_indices(len(directions))
+    if directions.shape[1] == 1:  # one product, with no need to unpack them
+        weights = directions[rows] * directions[columns] * np.where(rows == columns, 1, 2)[:, None]
+        return (packed[genes] @ weights)[..., None]
     entry = np.empty((len(directions),) * 2, dtype=np.intp)
     entry[rows, columns] = entry[columns, rows] = np.arange(len(rows))
     return directions.T @ packed[genes][:, :, entry] @ directions

@@ -58,7 +58,7 @@ class ModeratedMixed:
         return self._moderate(*residual_variance(self.fit.variances))
 
     def estimates(self, contrasts: Floats) -> list[Estimate]:
-        return [self._estimate(contrast(self.fit, weights)) for weights in contrasts.T]
+        return [self._estimate(found) for found in each_contrast(self.fit, contrasts)]
 
     def joint_test(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
         """F, its p-value and its denominator df: the mean of independent t² (Fai and Cornelius 1996)."""
@@ -104,10 +104,16 @@ def residual_variance(found: Variances) -> tuple[Floats, Floats]:
 
 def contrast(fit: MixedFit, weights: Floats) -> Contrast:
     """One contrast of the coefficients; NaN for a gene that cannot estimate it."""
-    direction = fit.linear.basis.directions(weights[:, None])
-    unscaled = np.concatenate([fit.covariances(genes, direction)[:, :, 0, 0] for genes in _stacks(fit)])
-    error = fit.linear.contrasts(weights[:, None])[1][:, 0]
-    return _contrast(fit.variances, fit.effects @ direction[:, 0], unscaled, error)
+    return each_contrast(fit, weights[:, None])[0]
+
+
+def each_contrast(fit: MixedFit, contrasts: Floats) -> list[Contrast]:
+    """The same for each of columns × k contrasts."""
+    found, errors = [], fit.linear.contrasts(contrasts)[1]
+    for direction, error in zip(fit.linear.basis.directions(contrasts).T, errors.T, strict=True):
+        unscaled = np.concatenate([fit.covariances(genes, direction[:, None])[:, :, 0, 0] for genes in _stacks(fit)])
+        found.append(_contrast(fit.variances, fit.effects @ direction, unscaled, error))
+    return found
 
 
 def independent_contrasts(fit: MixedFit, contrasts: Floats) -> list[Contrast]:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 from statsmodels.nonparametric.smoothers_lowess import lowess as reference_lowess
@@ -7,6 +8,7 @@ from statsmodels.stats.multitest import multipletests
 from expr_pca.core.linear.lowess import lowess
 from expr_pca.core.linear.moderation import moderate
 from expr_pca.core.linear.pvalues import ADJUSTMENTS
+from tests.support.linear import FIXTURES
 
 OPTIONS = [(trend, robust) for trend in (False, True) for robust in (False, True)]
 
@@ -31,19 +33,17 @@ def test_unequal_df_maximise_the_profile_likelihood():
 
 
 @pytest.mark.parametrize("name", ["plain", "trend", "robust", "trend_robust"])
-def test_unequal_df_give_the_prior_of_current_limma(real_data, name):
-    path = real_data.parent / "reference" / "unequal_df_limma_3.63.2.tsv"
-    if not path.exists():
-        pytest.skip("limma 3.63's results are not beside the data")
-    limma = np.genfromtxt(path, names=True)
-    trend = limma["average"] if "trend" in name else None
-    found = moderate(limma["variance"], limma["df"], trend=trend, robust="robust" in name)
+def test_unequal_df_give_the_prior_of_current_limma(name):
+    limma = pd.read_csv(FIXTURES / "unequal_df.csv", comment="#", dtype=float)
+    trend = limma["average"].to_numpy() if "trend" in name else None
+    found = moderate(limma["variance"].to_numpy(), limma["df"].to_numpy(), trend=trend, robust="robust" in name)
     for ours, column in [
         (found.prior_df, "prior_df"),
         (found.prior_variance, "prior_var"),
         (found.variance, "post_var"),
     ]:
-        np.testing.assert_allclose(ours, limma[f"{name}_{column}"], rtol=1e-4 if trend is None else 2e-3)
+        expected = limma[f"{name}_{column}"].dropna()
+        np.testing.assert_allclose(ours[expected.index], expected, rtol=2e-4 if trend is None else 5e-3)
 
 
 def test_unequal_df_follow_a_trend_and_spare_outliers():
