@@ -25,13 +25,14 @@ def keep_tally(adata: AnnData, x: Matrix, keep: Mask) -> None:
 
     by_column = isinstance(x, np.ndarray) and x.flags.f_contiguous
     total, detected = blocks.total(sums, x, split="genes") if by_column else blocks.per_sample(sums, x)
-    tally = pd.DataFrame({"total": total, "detected": detected}, adata.obs_names)
+    found = pd.DataFrame({"total": total, "detected": detected}, adata.obs_names)
     if (identity := identify(pd.DataFrame(adata.var))) is not None:
         symbols = identity.human
         markers = np.flatnonzero(symbols.isin(ALL_MARKERS).to_numpy() & ~keep)
         values = pd.DataFrame(blocks.dense(blocks.take_genes(x, markers)).T, symbols.array[markers], adata.obs_names)
-        tally = pd.concat([tally, values.groupby(level=0).sum().T], axis=1)
-    adata.obsm[FILTERED_OUT] = tally
+        found = pd.concat([found, values.groupby(level=0).sum().T], axis=1)
+    # Genes that an earlier filter dropped still count.
+    adata.obsm[FILTERED_OUT] = found.add(tally(adata), fill_value=0) if FILTERED_OUT in adata.obsm else found
 
 
 def tally(adata: AnnData) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What each leading component and hidden factor goes with: columns of the sheet, technical measures and gene sets."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -98,8 +98,8 @@ def run(
     measures = metrics.measured.measures if metrics else []
     collections, skipped = _matched(study, components, sets)
     parts = [links.with_columns(components, study.sheet[0])]
-    is_recorded = np.isin(components.names, parts[0].loc[parts[0]["named"], "pc"].to_numpy(dtype=str))
-    parts.append(links.with_measures(components, measures, is_recorded))
+    recorded = parts[0][parts[0]["named"]].groupby("pc")["strength"].max().reindex(components.names, fill_value=0)
+    parts.append(links.with_measures(components, measures, recorded.to_numpy(dtype=float)))
     if collections:
         parts.append(links.with_sets(components, collections, length_features(pd.DataFrame(study.adata.var))))
     tested = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
@@ -111,17 +111,22 @@ def run(
         name: wording.sentence_for(name, share, same_as.get(name, ""), [row for row in named if row.pc == name], labels)
         for name, share in zip(components.names, components.shares, strict=True)
     }
-    n_shown = min(max(above_noise, _LEAST_SHOWN), _MOST_SHOWN)
-    is_hidden = {*same_as, *components.names[min(n_pcs, pca.n_comps) :]}
-    shown = {*components.names[:n_shown], *is_hidden}
-    striking = (
+    n_components = min(n_pcs, pca.n_comps)
+    leading = _leading(components.names[:n_components], above_noise, named, same_as) + components.names[n_components:]
+    return Explanation(tested, sentences, tuple(leading), components, tuple(collections), skipped)
+
+
+def _leading(names: list[str], above_noise: int, named: Sequence[Any], hidden: Collection[str]) -> list[str]:
+    """The components that get a line. Among the first few, none is passed over."""
+    n_first = min(max(above_noise, _LEAST_SHOWN), _MOST_SHOWN)
+    striking = {
         row.pc
         for row in named
         if row.kind == links.METRIC or (row.kind == links.GENE_SET and row.strength >= _STRIKING)
-    )
-    shown.update(list(dict.fromkeys(name for name in striking if name not in shown))[:_MOST_FURTHER])
-    leading = [name for name in components.names if name in shown]
-    return Explanation(tested, sentences, tuple(leading), components, tuple(collections), skipped)
+    }
+    later = [i for i, name in enumerate(names) if i >= n_first and name in striking][:_MOST_FURTHER]
+    n_first = max([n_first, *(i + 1 for i in later if i < _MOST_SHOWN)])
+    return [name for i, name in enumerate(names) if i < n_first or i in later or name in hidden]
 
 
 def _components(study: Study, pca: Pca, hidden: HiddenFactors | None, n_pcs: int) -> tuple[Components, dict[str, str]]:

@@ -46,13 +46,13 @@ def with_columns(components: Components, covariates: Sequence[Covariate]) -> pd.
     return _table(components, COLUMN, names, strength, p_value, direction, strength >= LEAST_SHARE)
 
 
-def with_measures(components: Components, measures: Sequence[Measure], is_recorded: Mask) -> pd.DataFrame:
+def with_measures(components: Components, measures: Sequence[Measure], recorded: Floats) -> pd.DataFrame:
     """Any strong biology moves most measures a little. So one is named only if its own genes lead the component too.
 
-    `is_recorded` tells the components that a column of the sheet explains.
+    `recorded` is the share of each component that a column of the sheet was named for, or 0.
     """
     strength, p_value, direction = _associations(components, [found.covariate for found in measures])
-    is_clear, needed = strength >= LEAST_SHARE, np.where(is_recorded, BESIDE_BIOLOGY, 1)
+    is_clear, needed = strength >= LEAST_SHARE, np.where(recorded > 0, BESIDE_BIOLOGY, 1)
     for i, found in enumerate(measures):
         if found.kind is Kind.LENGTH:
             # The samples' slopes mix all components, so with few samples the loadings are the better witness.
@@ -64,7 +64,9 @@ def with_measures(components: Components, measures: Sequence[Measure], is_record
             clearness = found.in_genes(components.loadings[:, tested]) * direction[i, tested]
             is_clear[i, tested] = (np.abs(clearness) if found.kind is Kind.DEPTH else clearness) >= needed[tested]
         if found.kind is Kind.SPREAD:  # it has no genes of its own, so beside a known cause it says nothing
-            is_clear[i] &= ~is_recorded
+            is_clear[i] &= recorded == 0
+        elif found.kind is Kind.SEX:  # the sheet may have it already
+            is_clear[i] &= ~np.isclose(strength[i], recorded)
     return _table(components, METRIC, [found.name for found in measures], strength, p_value, direction, is_clear)
 
 

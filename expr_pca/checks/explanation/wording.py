@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from expr_pca.checks.explanation.links import COLUMN, GENE_SET, METRIC
+from expr_pca.checks.explanation.links import COLUMN, GENE_SET, LEAST_SHARE, METRIC
 from expr_pca.messages import joined
 from expr_pca.study.gene_sets import set_title
 
@@ -17,7 +17,11 @@ def sentence_for(name: str, share: float, hidden: str, named: Sequence[Any], lab
     columns, metrics, sets = ([row for row in named if row.kind == kind][:_MOST] for kind in (COLUMN, METRIC, GENE_SET))
     followed = [
         *(f"{row.name!r} (R² {row.strength:.2f})" for row in columns),
-        *(f"{labels[row.name]} (R² {row.strength:.2f})" for row in metrics),
+        # Only gene length is named with less, on the evidence of the loadings.
+        *(
+            f"{labels[row.name]} (R² {row.strength:.2f})" if row.strength >= LEAST_SHARE else "gene length"
+            for row in metrics
+        ),
     ]
     ends = []
     for sign, end in ((1, "high"), (-1, "low")):

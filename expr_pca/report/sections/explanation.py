@@ -16,9 +16,9 @@ from expr_pca.study.genes import gene_labels
 #: The genes named at each end of a component, and those in its table.
 _NAMED, _LISTED = 8, 200
 _READING = (
-    "A column or measure is named if it explains a quarter of the component or more, and a measure only if its own "
-    "genes lead the component too. A gene set is named if its genes lie together at one end, far more than others of "
-    "like expression do. These are links, not causes, and which end is the high one is arbitrary."
+    "A column is named if it explains a quarter of the component or more, and a technical measure only if its own "
+    "genes lead the component. A gene set is named if its genes lie together at one end, far more than others of like "
+    "expression and length do. These are links, not causes, and which end is the high one is arbitrary."
 )
 
 
