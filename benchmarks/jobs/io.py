@@ -142,6 +142,21 @@ FWRITE = R(
 )
 
 
+def several_sheets(study, timed):
+    sheets, path = dict.fromkeys("abc", study.frame()), study.folder / "sheets.xlsx"
+    with timed:
+        ep.io.write_workbook(sheets, path)
+    return ep.read(path, select="c").X.T
+
+
+def several_sheets_pandas(study, timed):
+    frame, path = study.frame(), study.folder / "sheets.xlsx"
+    with timed, pd.ExcelWriter(path) as book:
+        for name in "abc":
+            frame.to_excel(book, sheet_name=name, freeze_panes=(1, 1))
+    return ep.read(path, select="c").X.T
+
+
 def example(study, timed):
     with timed:
         return ep.datasets.bladder().X
@@ -177,6 +192,7 @@ JOBS = [
         shapes=[Shape(8, 22_215)],
         wide=(),
     ),
+    Job("write three sheets", several_sheets, {"pandas": several_sheets_pandas}, shapes=[Shape(8, 22_215)], wide=()),
     Job(
         "write an .h5ad",
         writer("out.h5ad", ep.io.write_h5ad, Study.adata),

@@ -75,6 +75,8 @@ def _typed(name: str, column: pd.Series, notes: list[str], spell: _Spell | None,
         return column.array.copy()
     codes, values = pd.factorize(np.array(as_texts(column), dtype=object))
     texts = tidied(values.tolist())
+    if of_samples:  # full-width letters and digits, where nothing else in the cell calls for them
+        texts = [text if text.isascii() or not level_label(text).isascii() else level_label(text) for text in texts]
     known = [text for text in dict.fromkeys(texts) if text not in MISSING]
     meaning = (_numbers(name, known, notes, spell) if spell else None) or _dates(name, known, notes)
     if meaning is None and of_samples and known:

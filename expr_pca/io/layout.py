@@ -203,6 +203,8 @@ def _roles(names: list[str], columns: list[list[str]], place: Place) -> tuple[in
         )
     named = (i for i in texts if (i == 0 and is_unnamed(names[0])) or is_id_name(names[i]))
     first_is_key = texts[:1] == [0] and _is_key(names[0], columns[0])
+    if first_is_key and not is_id_name(names[0]) and all(" " in cell for cell in columns[0]):  # a description
+        first_is_key = False
     ids = 0 if first_is_key else next(named, texts[0] if texts else None)
     return ids, [i for i in texts if i != ids], numbers
 

@@ -22,15 +22,18 @@ _MEASURES = [
     re.compile(r".*(\b(log2?)?[cr]pm|counts?)\b"),
     re.compile(r".*\b(signal|intensity|expression|abundance|value)\b"),
 ]
-_UNCERTAINTY = re.compile(r"\b([pq]|detection|conf|var|variance|sd|stde(v|rr))\b")
+_UNCERTAINTY = re.compile(r"\b([pq]|detection|conf|var|variance|sd|std?dev|stderr)\b")
 #: A replicate's number or letter tells samples apart, not measures.
 _REPLICATE = re.compile(r"(?!log).*\d.*|[^pq]")
+_NUMBERING = re.compile(r"(rep|replicate|r)? ?\d\d?")
 #: Longer names are paths or sentences; and no table has more measures than this, so a rarer tag is none.
 _MOST_WORDS, _MOST_MEASURES = 12, 24
 #: Scaling a sample or taking its logarithm keeps the order of its genes, but for ties that rounding makes.
 _SAME_ORDER = 0.9999
 #: How closely two measures of the same samples agree in what sets each sample apart.
 _SAME_SAMPLES = 0.8
+#: The share of the cells in which a limit may lie on the wrong side.
+_STRAYING = 0.005
 #: The rank correlation from which a column outside the blocks is expression too.
 _EXPRESSION = 0.8
 
@@ -77,10 +80,11 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
     for a, b, stems in sorted(pairs, key=lambda pair: -len(pair[2])):
         if len(stems) < least:
             break
-        is_named = _measure(a) != _measure(b) and not all(
-            _REPLICATE.fullmatch(" ".join(s)) and s[0].isdigit() for s in stems
-        )
-        if is_named or _in_other_units(columns, *([tags[tag][stem] for stem in stems] for tag in (a, b))):
+        first, second = ([tags[tag][stem] for stem in stems] for tag in (a, b))
+        # With stems such as 1, 2 and 3 the tags are likely groups, whatever their words and however far apart they lie.
+        has_names = not all(_NUMBERING.fullmatch(" ".join(stem)) for stem in stems)
+        is_bound = has_names and (_is_below(columns, first, second) or _is_below(columns, second, first))
+        if is_bound or (has_names and _measure(a) != _measure(b)) or _in_other_units(columns, first, second):
             blocks = {tag: [at[stem] for stem in stems] for tag, at in tags.items() if all(s in at for s in stems)}
             chosen = _chosen(blocks, columns, listed, select, where)
             if chosen is None:
@@ -96,6 +100,12 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
     return None
 
 
+def is_measure(name: str) -> bool:
+    """Whether a column is named by its measure alone: FPKM, and not S1_FPKM."""
+    _, words, _ = next(splits(name))
+    return len(words) == 1 and _measure(words) < len(_MEASURES)
+
+
 def _label(tag: Words) -> str:
     return "_".join(tag) or "plain"
 
@@ -105,6 +115,14 @@ def _measure(tag: Words) -> int:
     text = " ".join(tag)
     found = (i for i, pattern in enumerate(_MEASURES) if pattern.match(text) and not _UNCERTAINTY.search(text))
     return next(found, len(_MEASURES))
+
+
+def _is_below(columns: Profiles, lower: list[int], upper: list[int]) -> bool:
+    """Whether some columns never exceed others, as a limit or an error does. Counts may, by their depth alone."""
+    low, high = columns.values[:, lower], columns.values[:, upper]
+    if not columns.can_tell or columns.is_whole[lower].any() or columns.is_whole[upper].any():
+        return False
+    return bool((low > high).sum() < _STRAYING * (low < high).sum())
 
 
 def _in_other_units(columns: Profiles, first: list[int], second: list[int]) -> bool:
@@ -127,9 +145,17 @@ def _chosen(
     def rank(tag: Words) -> tuple[int, bool, int]:
         measure, at = _measure(tag), blocks[tag]
         is_counts = (columns.is_whole[at] & (columns.is_skewed[at] | (not columns.can_tell and not tag))).all()
-        if measure == len(_MEASURES):
-            return 0 if is_counts else measure, not is_counts, _MOST_WORDS * bool(tag)
-        return measure, not is_counts, len(tag)
+        if measure < len(_MEASURES):
+            return measure, not is_counts, len(tag)
+        has_limits = any(_is_below(columns, low, at) for low in blocks.values()) and any(
+            _is_below(columns, at, high) for high in blocks.values()
+        )
+        is_likely = has_limits or not tag
+        return (
+            0 if is_counts else measure,
+            not is_counts,
+            _MOST_WORDS + (not is_likely) + bool(_UNCERTAINTY.search(" ".join(tag))),
+        )
 
     by_label = {_label(tag): tag for tag in blocks}
     if select is not None:

@@ -20,10 +20,10 @@ _SKEWED = 0.3
 class Profiles:
     """Each property has an entry for each column."""
 
-    def __init__(self, x: np.ndarray) -> None:
-        """`x` is columns × rows."""
+    def __init__(self, x: np.ndarray, chosen: list[int] | slice = slice(None)) -> None:
+        """Of the `chosen` columns of `x`, which is columns × rows."""
         n_rows = min(max(_CELLS // len(x), _LEAST_ROWS), _MOST_ROWS, x.shape[1])
-        values = x[:, np.linspace(0, x.shape[1] - 1, n_rows).astype(int)].T.astype(np.float64)
+        values = x[:, np.linspace(0, x.shape[1] - 1, n_rows).astype(int)][chosen].T.astype(np.float64)
         self.known = np.isfinite(values)
         self.values = np.where(self.known, values, np.nan)  # rows × columns
         self.can_tell = n_rows >= FEWEST_ROWS

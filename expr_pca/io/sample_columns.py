@@ -16,7 +16,7 @@ from expr_pca.core.types import Floats, Mask
 from expr_pca.io import checks
 from expr_pca.io.cells import MISSING, as_texts, is_number, text_index
 from expr_pca.io.layout import DASHES, is_annotation_name, is_unnamed, name_pattern
-from expr_pca.io.measures import Blocks, find_blocks, splits
+from expr_pca.io.measures import Blocks, find_blocks, is_measure, splits
 from expr_pca.io.parsed import Parsed
 from expr_pca.io.profiles import FEWEST_ROWS, Profiles, unit_length
 from expr_pca.io.summaries import are_means, are_statistics
@@ -57,34 +57,36 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
         )
         samples, unused = blocks.samples, blocks.unused
         parsed = replace(parsed, measure=None, var=_without_calls(parsed.var, blocks))
-    at = list(samples)
-    if len(set(map(name_pattern, samples.values()))) > 1 and not listed.issuperset(at):
-        columns = Profiles(parsed.x[at] if blocks else parsed.x)
-        roles = _roles(list(samples.values()), columns, np.array([i in listed or samples[i] in named for i in at]))
-        doubtful = [names[i] for i, role in zip(at, roles, strict=True) if role is _Role.DOUBTFUL]
+    if len(set(map(name_pattern, samples.values()))) > 1 and not listed.issuperset(samples):
+        is_listed = np.array([i in listed or name in named for i, name in samples.items()])
+        found = _roles(list(samples.values()), Profiles(parsed.x, list(samples)), is_listed)
+        roles = dict(zip(samples, found, strict=True))
+        doubtful = [names[i] for i, role in roles.items() if role is _Role.DOUBTFUL]
         if doubtful and not has_sheet:  # a sheet that lacks them says so itself
             raise InputError(
                 f"{where}: cannot tell whether {listing(doubtful)} holds a sample, since neither name nor values are "
                 f"like the other samples'. Leave it out with {option('exclude')}, or list it in a sample sheet."
             )
-        samples = {i: samples[i] for i, role in zip(at, roles, strict=True) if role is not _Role.ANNOTATION}
+        samples = {i: samples[i] for i, role in roles.items() if role is not _Role.ANNOTATION}
     _check_no_sample_lost(parsed.var, named, list(samples.values()), where)
     aside = [i for i in range(len(names)) if i not in samples and i not in unused]
     aside = [i for i in aside if names[i] or i in parsed.unread or not np.isnan(parsed.x[i]).all()]  # not the gaps
-    if len(samples) < 2 < len(aside) and not listed:
-        raise InputError(
-            f"{where} is a table of results, not a matrix: its columns ({listing(names)}) are not like one another, as "
-            "samples are. Give the table that has a column of values for each sample."
-        )
-    var, places = parsed.var, {name: i for i, name in enumerate(parsed.header or [])}
-    if aside:
-        var = pd.concat([var, *(_annotation(parsed, i) for i in aside)], axis=1)
-        var = var.iloc[:, np.argsort([places.get(name, -1) for name in var], kind="stable")]
-    if n := var.shape[1]:
-        notes.append(f"{counted(n, 'column')} taken as annotation, not values: {listing(var.columns, 20)}.")
+    if not listed:
+        _check_is_matrix(list(samples.values()), len(aside), where)
     obs = parsed.obs.set_axis(text_index([samples.get(i, name) for i, name in enumerate(names)]))
-    parsed = replace(parsed, obs=obs, var=var, unread={i: cells for i, cells in parsed.unread.items() if i in samples})
-    return checks.subset(parsed, 0, np.isin(np.arange(len(names)), list(samples)))
+    parsed = _moved_to_var(replace(parsed, obs=obs), aside, set(range(len(names))).difference(samples))
+    if n := parsed.var.shape[1]:
+        notes.append(f"{counted(n, 'column')} taken as annotation, not values: {listing(parsed.var.columns, 20)}.")
+    return parsed
+
+
+def _check_is_matrix(samples: list[str], n_others: int, where: str) -> None:
+    are_apart = len(set(map(name_pattern, samples))) == len(samples) > 1
+    if (len(samples) < 2 and n_others > 2) or (are_apart and any(map(is_measure, samples))):
+        raise InputError(
+            f"{where} is a table of results or of one sample, not a matrix: {listing(samples)} cannot be its samples. "
+            "Give the table that has a column of values for each sample."
+        )
 
 
 def without_words(parsed: Parsed) -> Parsed:
@@ -94,10 +96,16 @@ def without_words(parsed: Parsed) -> Parsed:
         for i, column in parsed.unread.items()
     }
     wordy = [i for i, n in n_words.items() if n > np.isfinite(parsed.x[i]).sum()]
-    if not wordy:
-        return parsed
-    keep = ~np.isin(np.arange(len(parsed.obs)), wordy)
-    var = pd.concat([parsed.var, *(_annotation(parsed, i) for i in wordy)], axis=1)
+    return _moved_to_var(parsed, wordy, set(wordy))
+
+
+def _moved_to_var(parsed: Parsed, moved: list[int], gone: set[int]) -> Parsed:
+    """Without the columns that are `gone`, of which some are `moved` to `var`, in the header's order."""
+    var, places = parsed.var, {name: i for i, name in enumerate(parsed.header or [])}
+    if moved:
+        var = pd.concat([var, *(_annotation(parsed, i) for i in moved)], axis=1)
+        var = var.iloc[:, np.argsort([places.get(name, -1) for name in var], kind="stable")]
+    keep = ~np.isin(np.arange(len(parsed.obs)), list(gone))
     unread = {int(keep[:i].sum()): column for i, column in parsed.unread.items() if keep[i]}
     return checks.subset(replace(parsed, var=var, unread=unread), 0, keep)
 
@@ -148,11 +156,12 @@ def _roles(names: list[str], columns: Profiles, listed: Mask) -> list[_Role]:
     if has_pattern := 2 * replicates.sum() > sure.sum():
         sure, lone = replicates, alike & ~replicates & ~listed
         is_fractional = ~columns.is_whole & columns.is_whole[sure].all()
-        is_summary |= lone & (is_worded | is_fractional | are_statistics(columns, lone, sure, patterns))
+        is_summary |= lone & (is_worded | is_fractional | are_statistics(columns, lone, sure, names))
     if not sure.any():
         return by_name
     is_akin = np.isin(patterns, patterns[sure]) & ~is_known & ~is_summary
     first, last = np.flatnonzero(is_akin)[[0, -1]]
+    is_one_run = last - first < 1.5 * is_akin.sum()  # else each sample has other columns beside it
 
     def role(i: int) -> _Role:
         if is_akin[i] or listed[i]:
@@ -162,7 +171,7 @@ def _roles(names: list[str], columns: Profiles, listed: Mask) -> list[_Role]:
         found = _by_distribution(columns, i, sure, likeness[i])
         if is_known[i]:
             return _Role.SAMPLE if alike[i] and found is _Role.SAMPLE and not is_worded[i] else _Role.ANNOTATION
-        is_among = first < i < last and columns.kind[i] in columns.kind[sure]
+        is_among = is_one_run and first < i < last and columns.kind[i] in columns.kind[sure]
         return _Role.SAMPLE if is_among or (found is _Role.DOUBTFUL and not has_pattern) else found
 
     return [role(i) for i in range(len(names))]
@@ -190,11 +199,12 @@ def _by_distribution(columns: Profiles, i: int, samples: Mask, likeness: float) 
     low, quartile, middle, _, high = own
     span = np.median(theirs[-1] - theirs[0])
     is_same_kind = columns.kind[i] in columns.kind[samples]
-    if low == middle == 0 and (is_same_kind or columns.is_whole[i]) and not columns.is_signed[i]:
+    is_empty = low == middle == 0 and (is_linear or high == 0 or theirs[0].min() <= 0)
+    if is_empty and (is_same_kind or columns.is_whole[i]) and not columns.is_signed[i]:
         return _Role.DOUBTFUL if columns.n_distinct[i] == 2 else _Role.SAMPLE  # nearly empty, unless it is a flag
     dips_below_zero = not is_linear and columns.is_signed[i] and (quartile > 0 or likeness >= _ALIKE)  # as logs may
     if not (is_same_kind or dips_below_zero) or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
-        return _Role.ANNOTATION
+        return _Role.DOUBTFUL if likeness >= _ALIKE and columns.is_skewed[i] else _Role.ANNOTATION
     is_near = np.abs(theirs - own[:, None]).max(axis=0).min() < _NEAR * span
     if not is_linear:
         are_centred = abs(np.median(theirs[2])) < _NEAR * span and abs(middle) < span  # those need not be alike

@@ -1,5 +1,7 @@
 """Find the columns of a table that are computed from its samples: means, totals, medians, spreads."""
 
+import re
+
 import numpy as np
 
 from expr_pca.core.types import Floats, Mask
@@ -37,12 +39,14 @@ def are_means(columns: Profiles, alike: Mask, patterns: np.ndarray) -> Mask:
     return found
 
 
-def are_statistics(columns: Profiles, candidates: Mask, samples: Mask, patterns: np.ndarray) -> Mask:
+def are_statistics(columns: Profiles, candidates: Mask, samples: Mask, names: list[str]) -> Mask:
     """Which candidates are the median, the spread or an extreme of all the samples, or of those named alike."""
     found = np.zeros(len(candidates), bool)
     if not candidates.any() or len(x := _telling_rows(columns, candidates | samples)) < _SPARE_ROWS:
         return found
-    for group in [samples, *(samples & (patterns == pattern) for pattern in set(patterns[samples]))]:
+    stems = np.array([re.sub(r"\d+\D*$|[\W_][^\W_]$", "", name) for name in names])  # without the replicate's label
+    groups = [samples, *(samples & (stems == stem) for stem in set(stems[samples]))]
+    for group in (group for group in groups if group.sum() > 1):
         own, n = x[:, group], group.sum()
         sd = own.std(axis=1, ddof=1)
         centres = [own.mean(axis=1), np.median(own, axis=1), own.max(axis=1), own.min(axis=1)]

@@ -136,6 +136,8 @@ def test_studies_on_different_scales_are_not_blocks():
 def test_a_table_of_results_is_refused():
     with pytest.raises(ep.InputError, match="table of results"):
         ep.read(others(COUNTS).iloc[:, 4:7].set_axis(["PValue", "logFC", "LR"], axis=1).assign(FDR=0.5))
+    with pytest.raises(ep.InputError, match="or of one sample"):
+        ep.read(pd.DataFrame({"reads": COUNTS["WT_1"], "FPKM": SCALES["fpkm"]["WT_1"], "coverage": CPM["WT_1"]}))
 
 
 def test_words_far_down_a_column(tmp_path):
@@ -216,3 +218,9 @@ def test_a_sample_that_is_mostly_words_is_not_annotation(tmp_path):
     frame = COUNTS.assign(KO_4=["n.d." if i % 5 else "3" for i in range(N)])
     with pytest.raises(ep.InputError, match=r"mostly 'n\.d\.' for the sample 'KO_4'"):
         ep.read(put(tmp_path / "m", frame.to_csv()))
+
+
+def test_limits_are_told_by_their_order():
+    fpkm, width = SCALES["fpkm"], np.random.default_rng(3).uniform(1.1, 3, COUNTS.shape)
+    blocks = [(fpkm / width).add_suffix("_von"), fpkm.add_suffix("_Wert"), (fpkm * width).add_suffix("_bis")]
+    assert_read(ep.read(pd.concat(blocks, axis=1)), fpkm)

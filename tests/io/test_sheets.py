@@ -290,7 +290,7 @@ def test_labels_stay_as_typed(tmp_path):
 
 @pytest.mark.parametrize("twin", ["drug\u200b", "\u200edrug", "dr\u00adug", "ｄｒｕｇ", "drug\u3000"])
 def test_levels_that_look_alike_are_one(twin, tmp_path):
-    adata = obs_of(tmp_path, f"id,group\ns1,drug\nｓ２,{twin}\ns3,ctrl\n")
+    adata = obs_of(tmp_path, f"id,group\ns1,{twin}\nｓ２,drug\ns3,ctrl\n")
     assert adata.obs["group"].tolist() == ["drug", "drug", "ctrl"]
     adata.obs["group"] = ["drug", twin, "ctrl"]
     assert covariate(adata, "group").levels == ("ctrl", "drug")
