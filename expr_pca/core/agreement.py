@@ -290,7 +290,7 @@ class _Comparer:
     def _expected_correlation(self, a: Floats, b: Floats, own: Floats, others: Floats) -> float:
         noise_a, noise_b = own @ self.noise @ own, others @ self.noise @ others
         signal = max((a @ a - noise_a + b @ b - noise_b) / 2, 0)
-        return _cosine(signal, signal + noise_a, signal + noise_b)
+        return _cosine(signal + own @ self.noise @ others, signal + noise_a, signal + noise_b)
 
 
 def _concordance(a: Floats, b: Floats, own: Floats, others: Floats, weights: Floats, noise: Floats) -> float:

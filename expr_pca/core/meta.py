@@ -101,7 +101,7 @@ def _reml(y: Floats, v: Floats, typical: Floats) -> Floats:
     """Newton's method from Hedges' estimate. The likelihood may have a second peak at 0, which wins if it is higher."""
     known = np.isfinite(v)
     k = known.sum(axis=0)
-    spread = np.sum(known * (y - _mean(y, known)) ** 2, axis=0) / (k - 1)
+    spread = np.sum(known * (y - _mean(y, known.astype(np.float64))) ** 2, axis=0) / (k - 1)
     tau2 = np.maximum(spread - np.sum(v, axis=0, where=known) / k, 0)
     active = np.arange(len(tau2))
     for _ in range(_MAX_STEPS):

@@ -6,7 +6,6 @@ import pytest
 
 import expr_pca as ep
 from expr_pca.checks.agreement import check
-from expr_pca.tl._batch_agreement import batch_agreement
 from tests.support.corrections import simulate
 
 
@@ -21,12 +20,12 @@ def study(cells=((5, 5), (5, 5)), sizes=(1, 1, 1), seed=0, **options):
 
 
 def kinds(adata, **roles):
-    found = batch_agreement(adata, "batch", **{"phenotype": "group", **roles})
+    found = ep.tl.batch_agreement(adata, "batch", **{"phenotype": "group", **roles})
     return {finding.kind: finding.severity for finding in found.findings}
 
 
 def test_batches_with_one_effect_agree_as_well_as_their_noise_allows():
-    found = batch_agreement(study(), "batch", phenotype="group")
+    found = ep.tl.batch_agreement(study(), "batch", phenotype="group")
     assert [finding.kind for finding in found.findings] == ["batches_agree"] and found.sample_weights is None
     (row,) = found.table.itertuples()
     assert row.correlation == pytest.approx(row.expected_correlation, abs=0.08)
@@ -35,7 +34,7 @@ def test_batches_with_one_effect_agree_as_well_as_their_noise_allows():
 
 @pytest.mark.parametrize(("size", "severity"), [(0, "warning"), (-1, "warning"), (0.6, "note")])
 def test_the_batch_with_another_effect_is_named(size, severity):
-    found = batch_agreement(study([(5, 5)] * 3, (1, size, 1)), "batch", phenotype="group").findings[0]
+    found = ep.tl.batch_agreement(study([(5, 5)] * 3, (1, size, 1)), "batch", phenotype="group").findings[0]
     assert (found.kind, found.severity, found.evidence["batch"]) == ("batch_interaction", severity, "y")
 
 
@@ -52,7 +51,7 @@ def test_a_noisier_batch_gets_less_weight_and_a_noisier_group_does_not():
     adata, noise = study([(8, 3), (3, 8)]), np.random.default_rng(5).normal(size=(11, 300)) * 1.2
     by_group = adata.copy()
     adata.X[11:] += noise
-    found = batch_agreement(adata, "batch", phenotype="group")
+    found = ep.tl.batch_agreement(adata, "batch", phenotype="group")
     assert found.findings[-1].kind == "noisy_batch" and found.findings[-1].evidence["batch"] == "y"
     assert found.sample_weights.iloc[0] / found.sample_weights.iloc[-1] == pytest.approx(1 + 1.44 / 0.43, rel=0.3)
     by_group.X[(by_group.obs["group"] == "a").to_numpy()] += noise
@@ -63,7 +62,7 @@ def test_noise_that_voom_allows_for_is_not_weighted_twice():
     rng, adata = np.random.default_rng(0), simulate([(5, 5), (5, 5)], genes=600)
     adata.X = rng.poisson(np.outer(np.repeat([1, 0.15], 10), rng.uniform(100, 400, 600)))
     ep.pp.normalize(adata)
-    found = batch_agreement(adata, "batch", phenotype="group")
+    found = ep.tl.batch_agreement(adata, "batch", phenotype="group")
     assert found.findings[-1].kind == "noisy_batch" and found.findings[-1].evidence["variance_ratio"] > 6
     assert found.sample_weights.max() / found.sample_weights.min() < 2.5
 
@@ -103,4 +102,4 @@ def test_a_slope_gaps_and_a_large_lazy_study(monkeypatch):
 @pytest.mark.parametrize("cells", [[(1, 1), (1, 1), (1, 1)], [(3, 0), (0, 3)]])
 def test_a_design_that_cannot_compare_batches_says_so(cells):
     with pytest.raises(ep.InputError, match="cannot be compared"):
-        batch_agreement(study(cells), "batch", phenotype="group")
+        ep.tl.batch_agreement(study(cells), "batch", phenotype="group")
