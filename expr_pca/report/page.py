@@ -17,6 +17,8 @@ _SIGNS = {"info": "·", "ok": "✓", "note": "i", "warning": "!", "critical": "�
 _VALUES = {"counts": "counts, as log-CPM", "linear": "unlogged, then logged", "log": "log scale"}
 #: Where to read on from each of the headline's answers: the first of these sections that the page has.
 _DETAILS = {"Samples": ("samples",), "Model": ("model", "batch"), "Result": ("comparisons", "no-genes-1", "genes-1")}
+#: These checks describe the components, and so follow the score plots. The rest are in the order in which they ran.
+_ON_COMPONENTS = ("association", "explanation")
 #: Further findings are folded away, unless they are warnings or worse.
 _FIRST_FINDINGS = 5
 
@@ -48,10 +50,11 @@ def render(analysis: Analysis) -> str:
 
 
 def _sections(analysis: Analysis, data: PageData) -> list[Section]:
+    checks = sorted(analysis.checks, key=lambda check: check.name not in _ON_COMPONENTS)
     made = [
         components.scree(analysis, data),
         components.scores(analysis, data),
-        *(_section_of(check, analysis, data) for check in analysis.checks),
+        *(_section_of(check, analysis, data) for check in checks),
         *genes.sections(analysis, data),
         run.record(analysis, data),
     ]

@@ -16,7 +16,7 @@ function scoreControls(view, state, caption) {
 for (const node of document.querySelectorAll("[data-figure]")) {
   const spec = DATA.figures[node.dataset.figure];
   const axes = spec.kind === "scores" ? { x: 0, y: Math.min(1, DATA.scores[spec.source].scores.length - 1) } : {};
-  const state = { ...axes, ...spec, colour: COLUMNS[spec.colour] };
+  const state = { ...axes, ...spec, colour: COLUMNS[spec.colour], shape: COLUMNS[spec.shape] };
   const view = new View(node, (view) => FIGURES[spec.kind]({ ...state, width: view.width }, view));
   if (spec.kind === "scores" && !spec.fixed) node.before(scoreControls(view, state, node.previousElementSibling));
 }

@@ -67,7 +67,7 @@ function colouring(column, { colors, markers = PALETTE.markers, name = "colour" 
 
 /** Colours by one column and shapes by another. With shapes in use, levels differ by colour alone. */
 function marking(colour, shape) {
-  if (!shape) {
+  if (!shape?.levels) {
     const { lookOf, key } = colouring(colour);
     return { lookOf, keys: [key] };
   }
