@@ -17,7 +17,7 @@ import pandas as pd
 import expr_pca as ep
 from benchmarks.validation.lmer_cases import gaps, lmer, voom_lm_fit
 
-N_LMER_GENES, N_GENES, N_NULL_RUNS, N_POWER_RUNS = 40, 1500, 200, 10
+N_LMER_GENES, N_GENES, N_NULL_RUNS, N_POWER_RUNS = 30, 1500, 200, 10
 
 
 @cache

@@ -52,6 +52,9 @@ def model_data(
         if layer is None and (slots.record(adata, "normalize") or {}).get("values") == "counts":
             slots.say(adata, "The counts or library sizes behind X are gone, so the model is fitted without voom.")
     y = expression(adata, layer)
+    if name == "auto" and layer is None and _has_saved_weights(adata):
+        slots.say(adata, "Gene models use the precision weights that were saved with the data, as limma does.")
+        name = "weights"
     if weights is None or name == "auto":
         return Weighted(y), None
     if name is None and not hasattr(weights, "ndim"):
@@ -86,6 +89,11 @@ def weighted(
 
 def _is_plain_voom(weights: Any) -> bool:
     return isinstance(weights, str) and weights == "voom"
+
+
+def _has_saved_weights(adata: AnnData) -> bool:
+    """Whether the data is an EList that R's voom made."""
+    return "weights" in adata.layers and (slots.record(adata, "read") or {}).get("format") == "R data"
 
 
 def _is_by_study(adata: AnnData, weights: Any, layer: str | None) -> bool:

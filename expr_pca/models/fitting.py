@@ -57,8 +57,8 @@ def lm_fit(
         written as in lme4: `(1 | subject)`, `(1 | site/subject)`, `(time | subject)`, `(time || subject)`.
     weights
         `"auto"` uses voom where the data came from counts, and takes no variance from zeros that the design fits
-        exactly. `"voom"` is plain voom. Otherwise `None`, a layer's name, or an array of samples × genes. A value of
-        weight 0 is left out, as a missing value is.
+        exactly; for a saved EList it uses its weights. `"voom"` is plain voom. Otherwise `None`, a layer's name, or an
+        array of samples × genes. A value of weight 0 is left out, as a missing value is.
     sample_weights
         `True` estimates each sample's quality (`arrayWeights`; with voom, `voomWithQualityWeights`). Or give them, as
         a column's name or one positive number per sample.

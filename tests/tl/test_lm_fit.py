@@ -202,3 +202,11 @@ def test_zeros_that_the_design_cannot_fit_exactly_keep_their_df():
     counts[:, 0], counts[:, 1] = [0, 0, 0, 9, 0, 0, 0], [0, 0, 0, 0, 0, 0, 9]
     found = exact_zeros(counts, np.vander(np.arange(7.0), 2))
     assert found.mask.sum(axis=0).tolist() == [0, 6, 0]
+
+
+def test_the_weights_of_a_saved_elist_are_used():
+    adata = ep.read(FIXTURES.parent / "io" / "weighted.rds")
+    ep.pp.normalize(adata, values="log")
+    fits = [ep.tl.lm_fit(adata, "~ 1", weights=weights).coefficients for weights in ("auto", "weights", None)]
+    assert fits[0].equals(fits[1])
+    assert not np.allclose(fits[0], fits[2])

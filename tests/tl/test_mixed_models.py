@@ -111,16 +111,17 @@ def test_genes_without_a_fit_are_counted_and_get_no_p_value():
     adata.X[:, 0] = np.repeat(adata.X[::3, 0], 3)  # no residual variance, so the likelihood has no peak
     adata.X[:, 1], adata.X[:, 2] = 5, np.nan
     adata.X[adata.obs["group"] == "a", 3] = np.nan
-    adata.X[6:, 4] = np.nan  # one subject in each group
+    adata.X[6:, 4] = np.nan  # one subject in each group, so it gets the prior
     adata.X[np.arange(24) % 3 > 0, 5] = np.nan  # one sample of each subject, which still compares the groups
     with pytest.warns(ep.StudyWarning, match="did not converge for 1 gene.*'g0'"):
         fit = ep.tl.ebayes(ep.tl.lm_fit(adata, BY_SUBJECT))
     found = ep.tl.top_table(fit).loc[adata.var_names]
     assert list(fit.converged.index[~fit.converged]) == ["g0"]
-    assert list(found.index[found["P.Value"].isna()]) == ["g0", "g1", "g2", "g3", "g4"]
+    assert list(found.index[found["P.Value"].isna()]) == ["g0", "g1", "g2", "g3"]
     assert found.attrs["caveat_kinds"] == [CaveatKind.NOT_CONVERGED, CaveatKind.UNTESTED]
+    assert fit.df_coefficients.loc["g4", "groupb"] < 1e-3
     assert fit.df_coefficients.loc["g5", "groupb"] == pytest.approx(6, abs=1e-3)
-    assert ep.tl.top_table(fit, contrast=["groupb", "2 * groupb"])["F"].isna().sum() == 5
+    assert ep.tl.top_table(fit, contrast=["groupb", "2 * groupb"])["F"].isna().sum() == 4
 
 
 def test_exact_zeros_do_not_shrink_a_mixed_models_variance():
@@ -129,6 +130,15 @@ def test_exact_zeros_do_not_shrink_a_mixed_models_variance():
     assert fit.df_coefficients["groupc"].iloc[:50].median() == pytest.approx(2, abs=0.2)  # 4 subjects, less 2 means
     assert (fit.variance_components["subject"] / plain.variance_components["subject"]).iloc[:50].median() > 1.1
     assert (fit.coefficients["groupb"].iloc[:50] < -3).all()
+
+
+def test_a_gene_that_treatment_switches_on_is_found_in_pairs():
+    """Its zeros say nothing of the variance within subjects, which the prior then gives."""
+    adata, rng = repeated([2] * 4, 400), np.random.default_rng(0)
+    adata.X = rng.poisson(np.exp2(adata.X))
+    adata.X[::2, :30] = 0
+    ep.pp.normalize(adata, group="visit")
+    assert (table(adata, "~ visit + (1 | subject)")["adj.P.Val"].iloc[:30] < 0.01).all()
 
 
 def test_a_component_is_calibrated_in_a_mixed_model():

@@ -23,10 +23,14 @@ _STACK_CELLS = 2**19
 _LEAST_QUANTILE = 0.01
 #: Under this median correlation between the errors of two estimates of variance, one may inform the other's prior.
 _INDEPENDENT = 0.2
+#: The share of that dependence that is used. All of it gives a prior so narrow that real genes of large variance
+#: between subjects, and little within, pass for hits: in 11% of null runs of 3 against 3 subjects, against 4%.
+_TRUST = 0.5
 #: The fewest genes from which the dependence of one variance on another is estimated.
 _MIN_GENES = 50
-#: A variance on fewer df than this says nothing: the gene's values cannot show some variance that it depends on.
-_MIN_DF = 0.01
+#: A variance on fewer df than this says nothing: the gene's values cannot show a component that it depends on.
+#: The gene then gets the prior, as one with no residual df does in limma.
+_MIN_DF = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,23 +80,23 @@ class ModeratedMixed:
 
     def _moderate(self, variance: Floats, df: Floats) -> Moderation:
         # Rounded, the df of a balanced design are equal, and those of any other are few enough to fit quickly.
-        usable = np.isfinite(variance) & (df >= _MIN_DF)
-        found = moderate(variance, np.where(usable, df.round(2), 0), trend=self.trend, robust=self.robust)
-        return replace(found, variance=np.where(usable, found.variance, np.nan), df=np.where(usable, found.df, np.nan))
+        found = moderate(variance, np.where(df >= _MIN_DF, df.round(2), 0), trend=self.trend, robust=self.robust)
+        fitted = np.isfinite(variance)
+        return replace(found, variance=np.where(fitted, found.variance, np.nan), df=np.where(fitted, found.df, np.nan))
 
 
 def _expected_scale(variance: Floats, found: Contrast, residual: Floats) -> Floats | float:
     """What each gene's residual variance foretells of a variance that is estimated apart from it.
 
-    A gene that is noisy within subjects tends to be noisy between them. The power of one that best predicts the other
-    is taken out before moderating, which leaves a narrower prior.
+    A gene that is noisy within subjects tends to be noisy between them. Part of the power of one that best predicts
+    the other is taken out before moderating, which leaves a narrower prior.
     """
     known = (variance > 0) & (residual > 0) & (found.df >= _MIN_DF)
     if known.sum() < _MIN_GENES or np.median(np.abs(found.residual_correlation[known])) > _INDEPENDENT:
         return 1.0
     x = np.log(residual[known] / np.median(residual[known]))
     x -= x.mean()
-    power = np.clip(x @ np.log(variance[known]) / max(x @ x, 1e-6), 0, 1)
+    power = _TRUST * np.clip(x @ np.log(variance[known]) / max(x @ x, 1e-6), 0, 1)
     return np.where(residual > 0, residual, np.median(residual[known])) ** power
 
 
@@ -156,7 +160,7 @@ def _contrast(found: Variances, value: Floats, unscaled: Floats, error: Floats) 
     slopes = unscaled[:, 1:] / unscaled[:, :1] + found.residual_slopes
     df = 1 / _spread(found, slopes, slopes)
     residual_spread = _spread(found, found.residual_slopes, found.residual_slopes)
-    correlation = _spread(found, slopes, found.residual_slopes) * np.sqrt(df / residual_spread)
+    correlation = _spread(found, slopes, found.residual_slopes) * np.sqrt(np.abs(df / residual_spread))
     value = np.where(np.isnan(variance), np.nan, value)
     return Contrast(value, np.sqrt(variance), df, variance * _release(found, slopes, df), correlation, error)
 

@@ -13,6 +13,9 @@ _SCORING_STEPS, _MAX_STEPS = 2, 60
 _LEAST_START = 1e-3
 #: A gene has converged when Newton's step would lower its deviance by less than this.
 _CONVERGED = 1e-11
+#: A gene with one value in each group may do best with no residual variance at all, and so with endless roots. Past
+#: this root, which no search starts beyond, a coarser tolerance ends it before rounding does.
+_FAR, _CONVERGED_FAR = 100.0, 1e-7
 #: Rounding may raise a deviance by this much in a step that is good.
 _ROUNDING = 1e-9
 #: Past this root, a random effect's SD over the residual's, the residual variance is lost in rounding.
@@ -75,7 +78,7 @@ def _scored(point: Point, parameters: Parameters, roots: Floats) -> Floats:
     # The step is linear in the variances, of which the residual one changes by this factor.
     residual = np.maximum(1 - np.vecdot(point.traces, step) / point.df, 1e-3)
     ratios = parameters.ratios(roots) + step / residual[:, None]
-    return parameters.roots(np.nan_to_num(ratios, nan=1.0), _LEAST_START)
+    return parameters.roots(np.nan_to_num(ratios, nan=1.0).clip(-(_FAR**2), _FAR**2), _LEAST_START)
 
 
 def _newton(
@@ -93,8 +96,9 @@ def _newton(
     for _ in range(_MAX_STEPS):
         here = point.take(active)
         step, gain = _newton_step(here, parameters, roots[active])
-        converged[active] = gain < _CONVERGED
-        going = (gain >= _CONVERGED) & (np.abs(roots[active]).max(axis=1) < _MAX_ROOT)
+        largest = np.abs(roots[active]).max(axis=1)
+        converged[active] = gain < np.where(largest > _FAR, _CONVERGED_FAR, _CONVERGED)
+        going = ~converged[active] & (largest < _MAX_ROOT)
         trial = roots[active] + step * reach[active, None]
         if known is not None:
             distance = np.abs(parameters.ratios(trial) - known[active]) / (1 + np.abs(known[active]))

@@ -43,7 +43,7 @@ def test_unequal_df_give_the_prior_of_current_limma(name):
         (found.variance, "post_var"),
     ]:
         expected = limma[f"{name}_{column}"].dropna()
-        np.testing.assert_allclose(ours[expected.index], expected, rtol=2e-4 if trend is None else 5e-3)
+        np.testing.assert_allclose(ours[expected.index], expected, rtol=2e-4)
 
 
 def test_unequal_df_follow_a_trend_and_spare_outliers():
