@@ -119,8 +119,8 @@ def _is_declared_numeric(adata: AnnData, name: str) -> bool:
 def batch_column(adata: AnnData, name: str, *, complete: bool = True) -> Covariate:
     """A batch column: labels, even if they are numbers, unless it is a measurement such as mapped reads or RIN."""
     labels = columns.covariate(adata, name, factor=True, complete=complete)
-    column = adata.obs.get(name)
-    is_numeric = column is not None and column.dtype.kind in "iuf"
+    column: pd.Series = adata.obs.get(name, pd.Series(dtype=object))
+    is_numeric = column.dtype.kind in "iuf"
     if _is_declared_numeric(adata, name) or (is_numeric and _is_measured(column.dropna().to_numpy(dtype=float))):
         return columns.covariate(adata, name, complete=complete)
     return labels

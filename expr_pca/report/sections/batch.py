@@ -8,7 +8,7 @@ import pandas as pd
 from expr_pca.checks.analysis import Analysis
 from expr_pca.checks.batch.check import BatchTest, BatchTests
 from expr_pca.checks.batch.wording import is_bound
-from expr_pca.checks.findings import SEVERITIES
+from expr_pca.checks.findings import SEVERITIES, Finding
 from expr_pca.pl import palette
 from expr_pca.report import formats
 from expr_pca.report.data import PageData, packed
@@ -49,22 +49,25 @@ def section(batches: BatchTests, analysis: Analysis, data: PageData) -> Section:
         "given": ("Allowing for", str),
         "test": ("Test", str),
     }
-    blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns, shows=batches.findings)]
+    joint = [finding for finding in batches.findings if len(finding.evidence.get("columns", ())) > 1]
+    blocks: list[Block] = [table("Verdict on each batch column", frame, "Batch", columns, shows=joint)]
     for result in results:
-        blocks += _evidence(result, data, has_phenotype=bool(analysis.roles.phenotype))
+        own = [finding for finding in batches.findings if finding.evidence.get("columns") == [result.batch]]
+        blocks += _evidence(result, own, data, has_phenotype=bool(analysis.roles.phenotype))
     findings = batches.findings
     reading = (
         "Batch is tested after allowing for the rest of the model, so that biology is not mistaken for it. The bars "
         "split each component; a shared part is variation that the design cannot assign to one or the other."
     )
     status = max((result.severity for result in results), key=SEVERITIES.index)
-    summary = "\n".join(
-        dict.fromkeys([*(result.message for result in results), *(finding.message for finding in findings)])
-    )
+    with_finding = {name for finding in findings for name in finding.evidence.get("columns", ())}
+    messages = [finding.message for finding in findings]
+    messages += [result.message for result in results if result.batch not in with_finding]
+    summary = "\n".join(dict.fromkeys(messages))
     return Section("batch", "Batch effect", summary, reading, blocks, findings, status)
 
 
-def _evidence(result: BatchTest, data: PageData, *, has_phenotype: bool) -> list[Block]:
+def _evidence(result: BatchTest, own: list[Finding], data: PageData, *, has_phenotype: bool) -> list[Block]:
     pcs, genes = result.pcs, result.genes.dropna(subset="P.Value")
     parts = [("batch only", "batch_only", palette.ACCENT)]
     if has_phenotype:
@@ -76,7 +79,7 @@ def _evidence(result: BatchTest, data: PageData, *, has_phenotype: bool) -> list
     is_over = pcs[[part for _, part, _ in parts]].sum(axis=1).max() > 1.005
     remark = "Each part is taken given the other, so in an unbalanced design they can exceed 100%." if is_over else ""
     blocks: list[Block] = [
-        figure(f"What {result.batch!r} explains of each component", "stacks", stacks=stacks, **axes),
+        figure(f"What {result.batch!r} explains of each component", "stacks", shows=own, stacks=stacks, **axes),
         table("The same, in figures", pcs, "", columns | {"adj_p_value": ("Adj. p", p_value)}, remark, wide=False),
     ]
     if len(genes):

@@ -1,11 +1,13 @@
 """How the groups are spread over the batches, and what that costs each comparison."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from expr_pca.checks.analysis import Analysis
 from expr_pca.checks.design.check import DesignAudit
+from expr_pca.checks.findings import Finding
 from expr_pca.pl import palette
 from expr_pca.pl.labels import distinguished, shortened
 from expr_pca.report import formats
@@ -35,7 +37,7 @@ def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section |
     if not (found.crosstabs or found.findings):
         return None
     crosstabs = list(found.crosstabs.values())
-    blocks: list[Block] = [_spread(counts, analysis, data) for counts in crosstabs[:_MAX_FIGURES]]
+    blocks: list[Block] = [_spread(counts, found.findings, analysis, data) for counts in crosstabs[:_MAX_FIGURES]]
     blocks += map(_crosstab, crosstabs)
     frame = found.comparisons.sort_values("variance_inflation", ascending=False, kind="stable")
     names = (frame["phenotype"] + ": " + frame["level"] + " vs " + frame["baseline"]).where(
@@ -48,9 +50,7 @@ def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section |
         "effective_n": ("Effective n", number),
         "batches": ("Batches that inform it", lambda text: Cell(shortened(text, 80) or formats.ABSENT, hint=text)),
     }
-    blocks.append(
-        table("Comparisons, the worst first", frame.set_axis(names.array), "Comparison", columns, shows=found.findings)
-    )
+    blocks.append(table("Comparisons, the worst first", frame.set_axis(names.array), "Comparison", columns))
     if found.rerun:
         rerun = pd.DataFrame(analysis.adata.obs).loc[list(found.rerun)]
         known: dict[str, Column] = {name: (name, str) for name in analysis.roles.columns}
@@ -67,14 +67,15 @@ def section(found: DesignAudit, analysis: Analysis, data: PageData) -> Section |
     return Section("design", "Study design", summary, reading, blocks, found.findings)
 
 
-def _spread(counts: pd.DataFrame, analysis: Analysis, data: PageData) -> Figure:
+def _spread(counts: pd.DataFrame, findings: Sequence[Finding], analysis: Analysis, data: PageData) -> Figure:
     """Each batch's samples by group. A quantity, or more groups than colours, is drawn a point a sample."""
     shown, by = str(counts.index.name), str(counts.columns.name)
     title, column = f"{shown} by {by}", covariate(analysis.adata, shown)
+    shows = [f for f in findings if {shown, by} <= {f.evidence.get("phenotype"), *f.evidence.get("columns", ())}]
     if column.levels is None or len(counts) > len(palette.COLORS):
         y = data.per_sample(pd.Series(column.values + column.is_factor, analysis.adata.obs_names))
         label = shortened(shown, 18) + (" (its nth level)" if column.is_factor else "")
-        return figure(title, "row", wide=True, y=y, yLabel=label, colour=data.colour(by))
+        return figure(title, "row", shows=shows, wide=True, y=y, yLabel=label, colour=data.colour(by))
     levels = zip(distinguished(counts.index, 28), palette.COLORS, counts.to_numpy(), strict=False)
     stacks = [{"name": name, "color": color, "values": packed(row)} for name, color, row in levels]
     axes: dict[str, Any] = {
@@ -82,7 +83,7 @@ def _spread(counts: pd.DataFrame, analysis: Analysis, data: PageData) -> Figure:
         "xLabel": shortened(by, 44),
         "yLabel": "Samples",
     }
-    return figure(title, "stacks", wide=True, stacks=stacks, counts=True, **axes)
+    return figure(title, "stacks", shows=shows, wide=True, stacks=stacks, counts=True, **axes)
 
 
 def _crosstab(counts: pd.DataFrame) -> Table:
