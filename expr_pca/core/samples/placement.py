@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expr_pca.core.groups import indicators
+from expr_pca.core.groups import Groups, indicators
 from expr_pca.core.linear.basis import Basis
 from expr_pca.core.types import Floats, Ints
 
@@ -39,6 +39,23 @@ class Grouping:
     def relabelled(self, labels: Ints) -> Grouping:
         return replace(self, labels=labels)
 
+    def is_paired(self) -> bool:
+        """Whether most subjects have samples in more than one group."""
+        used = self.labels >= 0
+        cells = np.unique(self.subjects[used] * (self.labels.max() + 1) + self.labels[used]) // (self.labels.max() + 1)
+        return bool(2 * len(cells) > 3 * len(np.unique(cells)))
+
+    def noise(self, points: Floats) -> float:
+        """The variance that the design leaves, summed over features; in a paired design, that within subjects."""
+        used = self.labels >= 0
+        design, points, df = self.design()[used], points[used], np.count_nonzero(used)
+        if self.is_paired():
+            subjects = Groups(np.unique(self.subjects[used], return_inverse=True)[1])
+            design, points, df = subjects.less_means(design), subjects.less_means(points), df - subjects.size
+            design[np.abs(design) < 1e-9] = 0
+        q = Basis.of(design).q
+        return float(np.sum(points**2) - np.sum((q.T @ points) ** 2)) / max(df - q.shape[1], 1e-6)
+
     def inflation(self) -> Floats:
         """Levels × levels: the factor by which the other effects raise the variance of a comparison; inf if hidden."""
         basis, sizes = Basis.of(self.design()), np.bincount(self.labels[self.labels >= 0])
@@ -65,6 +82,8 @@ def place(points: Floats, grouping: Grouping) -> Placement:
     effects, to_centres = basis.q.T @ points, basis.to_coefficients[: labels.max() + 1]
     residuals, centres = points - basis.q @ effects, to_centres @ effects
     noise = np.sum(residuals[labels >= 0] ** 2) / max(np.count_nonzero(labels >= 0) - basis.rank, 1e-6)
+    if grouping.is_paired():
+        noise = min(noise, grouping.noise(points))
     between, uncertainty = _squared_distances(centres), _squared_distances(to_centres)
     influence = basis.q @ to_centres.T
     position, squared_length, reliability = np.full((3, len(labels), len(centres)), np.nan)

@@ -62,8 +62,10 @@ def _in_view(points: Floats, grouping: Grouping) -> list[Swap]:
         found += _confirm(points, grouping, labels)
         moved = np.flatnonzero(labels != given)
         if has_context and len(moved) == 2 and np.array_equal(labels[moved], given[moved[::-1]]):
-            both = _confirm(points, grouping.exchanged(moved), labels)
-            found += both if len(both) == 2 else []
+            tubes = grouping.exchanged(moved)
+            if tubes.relabelled(labels).noise(points) < grouping.relabelled(labels).noise(points):
+                both = _confirm(points, tubes, labels)
+                found += both if len(both) == 2 else []
     return found
 
 

@@ -11,13 +11,14 @@ from expr_pca.core.samples.placement import Grouping, place
 from expr_pca.core.samples.space import GramSpace, SketchSpace, sketch
 
 
-@given(st.integers(0, 999))
-def test_positions_equal_those_of_refits_without_each_sample(seed):
+@given(st.integers(0, 999), st.sampled_from([1, 2, 4]))
+def test_positions_equal_those_of_refits_without_each_subject(seed, size):
     rng = np.random.default_rng(seed)
-    points, grouping = rng.normal(size=(15, 4)), Grouping(np.arange(15) % 3, rng.normal(size=(15, 2)), np.arange(15))
+    subjects = rng.permutation(15) // size
+    points, grouping = rng.normal(size=(15, 4)), Grouping(np.arange(15) % 3, rng.normal(size=(15, 2)), subjects)
     design, position = grouping.design(), place(points, grouping).position
     for i, own in enumerate(grouping.labels):
-        fit = np.linalg.lstsq(np.delete(design, i, 0), np.delete(points, i, 0))[0]
+        fit = np.linalg.lstsq(design[subjects != subjects[i]], points[subjects != subjects[i]])[0]
         other = (own + 1) % 3
         line = fit[other] - fit[own]
         np.testing.assert_allclose(position[i, other], (points[i] - design[i] @ fit) @ line / (line @ line))
