@@ -1,5 +1,7 @@
 """The sex markers among a study's genes, and what they say of its samples."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -11,6 +13,8 @@ from expr_pca.study.matrix import expression
 from expr_pca.study.units import Unit, unit
 
 _SYMBOL_OF = {alias.upper(): symbol for symbol, ids in MARKERS.items() for alias in (symbol, *ids.split())}
+#: Ensembl ids may end in a version, and ids may be joined as 'XIST|7503'.
+_ALIAS = re.compile(rf"\0({'|'.join(_SYMBOL_OF)})(?=[.|\0])")
 _ID_COLUMNS = r"symbol|name|description|^gene|ensembl|entrez"
 #: Values of unknown base are nearly always log2. Z-scores and proportions have no such factor.
 _TO_LOG2 = {Unit.LOG2: 1.0, Unit.UNKNOWN: 1.0, Unit.LN: np.log2(np.e), Unit.LOG10: np.log2(10)}
@@ -23,12 +27,10 @@ def sex_markers(adata: AnnData) -> dict[int, str]:
     sources = [ids for _, ids in columns.items() if not pd.api.types.is_numeric_dtype(ids)]
     if not (adata.var_names[-1:] == str(adata.n_vars - 1)).all():  # row numbers are not Entrez ids
         sources.insert(0, adata.var_names)
-    found = {}
+    found: dict[int, str] = {}
     for ids in sources:
-        for position, name in enumerate(ids.tolist()):
-            # Ensembl ids may end in a version, and ids may be joined as 'XIST|7503'.
-            if symbol := _SYMBOL_OF.get(str(name).partition(".")[0].partition("|")[0].upper()):
-                found[position] = symbol
+        text = "\0" + "\0".join(map(str, ids.tolist())).upper() + "\0"  # one search is far quicker than a loop
+        found |= {text.count("\0", 0, match.start()): _SYMBOL_OF[match[1]] for match in _ALIAS.finditer(text)}
     return dict(sorted(found.items()))
 
 

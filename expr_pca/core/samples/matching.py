@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from expr_pca.core.linear.basis import orthonormal
 from expr_pca.core.samples.outliers import MAD_TO_SD
 from expr_pca.core.svd.eigen import leading_eigen
 from expr_pca.core.types import Floats, Ints
@@ -29,22 +30,29 @@ class Related:
     stray: bool
 
 
-def similarity(gram: Floats) -> Floats:
+def similarity(gram: Floats, scores: Floats | None = None) -> Floats:
     """Samples × samples correlations as robust z-scores, with −inf on the diagonal.
 
     The largest components are cut down first. They are groups, batches and RNA quality, which unrelated samples share.
+    Given the `scores` of a PCA, they are sought among those, which is quicker.
     """
     n = len(gram)
     k = int(np.clip(n // 4, 1, _MOST_CAPPED))
-    values, vectors = leading_eigen(gram, k)
+    if scores is None or (axes := orthonormal(scores)).shape[1] <= k:
+        values, vectors = leading_eigen(gram, k)
+    else:
+        values, vectors = leading_eigen(axes.T @ gram @ axes, k)
+        vectors = axes @ vectors
     capped = gram - (vectors * (values[:k] - values[k])) @ vectors.T
     lengths = np.sqrt(np.maximum(np.diagonal(capped), 1e-300))
     capped /= lengths * lengths[:, None]
-    pairs = capped[np.triu_indices(n, 1)]
+    some = capped[:: max(n // 300, 1), :: max(n // 300, 1)]
+    pairs = some[np.triu_indices(len(some), 1)]
     middle = np.median(pairs)
-    scores = (capped - middle) / max(MAD_TO_SD * np.median(np.abs(pairs - middle)), 1e-12)
-    np.fill_diagonal(scores, -np.inf)
-    return scores
+    capped -= middle
+    capped /= max(MAD_TO_SD * np.median(np.abs(pairs - middle)), 1e-12)
+    np.fill_diagonal(capped, -np.inf)
+    return capped
 
 
 def find_related(scores: Floats, subjects: Ints) -> list[Related]:

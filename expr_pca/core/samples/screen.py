@@ -109,48 +109,47 @@ def components_needed(x: Matrix) -> int:
 
 def screen(x: Matrix, geometry: Geometry, scores: Floats, panel: Panel, sheet: Recorded, sound: Mask) -> Screen:
     """Check every sample of x. `scores` are its leading components, and `sound` the samples with no known fault."""
-    near = geometry.neighbours()
+    n, groups, near = len(sound), sheet.groups(), geometry.neighbours()
     measured = on_shared_genes(x, near) if geometry.known.min() < 1 and not blocks.is_lazy(x) else near
     search = _Search(geometry, near, measured, sound)
     duplicates, outliers = search.run(sheet, sound)
     copies = [(pair.first, pair.second) for pair in duplicates]
-    related = _related(geometry, sheet, sheet.units(copies))
-    # Relatives with one label would vouch for each other, or leave their group together.
-    groups = sheet.groups()
-    units = sheet.units([*copies, *((p.first, p.second) for p in related or () if groups[p.first] == groups[p.second])])
+    related = _related(geometry, scores, sheet, sheet.units(copies))
 
     # A mixture lies between two groups, where it would pass for a swap or an outlier.
     mixtures = find_mixtures(panel.contrasting, np.where(sound, groups, -1))
     sex = call_sex(panel.sex, panel.on_y, sound & ~outliers.flagged) if panel.on_y.size else None
-    mixed = _mask([*mixtures, *(sex.mixtures if sex else ())], len(sound))
+    mixed = _mask([*mixtures, *(sex.mixtures if sex else ())], n)
+    trusted = sound & ~outliers.flagged & ~mixed
 
-    found, leaning, corrected = {}, [], []
+    # Relatives with one label would vouch for each other, or leave their group together.
+    units = sheet.units([*copies, *((p.first, p.second) for p in related or () if groups[p.first] == groups[p.second])])
+    found, leaning, phenotypes = {}, [], []
     for column in sheet.phenotypes:
         moved = []
-        if grouping := _grouping(column, sheet, units, sound & ~outliers.flagged & ~mixed):
+        if grouping := _grouping(column, sheet, units, trusted):
             markers = None if blocks.is_lazy(x) else marker_view(x, grouping)
             moved = swaps.find_swaps(list(component_views(scores, grouping)), markers, grouping)
             found[column.name], batches = _swapped_or_leaning(column, moved, grouping, panel.expressed)
             leaning += batches
-        corrected.append(_corrected(column, moved))
-    swapped = _mask([swap for each in found.values() for swap in each], len(sound))
-    explained = mixed | swapped | _mask([swap for batch in leaning for swap in batch.moved], len(sound))
+        phenotypes.append(_corrected(column, moved))
+    corrected, swapped = replace(sheet, phenotypes=phenotypes), _mask([s for each in found.values() for s in each], n)
+    strays = _strays(geometry, corrected, trusted & ~np.isin(np.arange(n), copies))
+    # A swapped sample leaves its partner without a match, which is no fault of the partner's.
+    strays = [(i, match) for i, match in strays if sheet.subjects[i] not in sheet.subjects[swapped]]
+    explained = mixed | swapped | _mask([swap for batch in leaning for swap in batch.moved], n)
 
-    if explained.any() and len(sound) <= _REFIT_SAMPLES:
-        duplicates, outliers = search.run(replace(sheet, phenotypes=corrected), sound & ~outliers.flagged & ~mixed)
-    extremes = _extremes(panel.expressed, replace(sheet, phenotypes=corrected), sound & ~explained, outliers)
+    if explained.any() and n <= _REFIT_SAMPLES:
+        duplicates, outliers = search.run(corrected, trusted)
+    extremes = _extremes(panel.expressed, corrected, sound & ~explained, outliers)
     faulty = (outliers.flagged | extremes.flagged) & ~mixed
-    odd = sound & (faulty | _mask(mixtures, len(sound)))
+    odd = sound & (faulty | _mask(mixtures, n))
     far_ends = {name: _far_end(panel.expressed, name, sheet, odd) for name in sheet.ranges}
     for far in far_ends.values():
         faulty &= ~far
         mixtures = [mixture for mixture in mixtures if not far[mixture.sample]]
 
-    trusted = sound & ~outliers.flagged & ~mixed
-    trusted[[i for pair in duplicates for i in (pair.first, pair.second)]] = False
-    strays = _strays(geometry, replace(sheet, phenotypes=corrected), trusted, swapped)
-    explained[[i for i, _ in strays]] = True
-    explained |= faulty | ~sound
+    explained |= np.isin(np.arange(n), [i for i, _ in strays]) | faulty | ~sound
     related = related and [pair for pair in related if not explained[[pair.first, pair.second]].any()]
     return Screen(
         measured, duplicates, outliers, extremes, faulty, far_ends, mixtures, sex, related, leaning, found, strays
@@ -161,7 +160,7 @@ def _mask(cases: Sequence[swaps.Swap | Mixture], n: int) -> Mask:
     return np.isin(np.arange(n), [case.sample for case in cases])
 
 
-def _related(geometry: Geometry, sheet: Recorded, units: Ints) -> list[matching.Related] | None:
+def _related(geometry: Geometry, scores: Floats, sheet: Recorded, units: Ints) -> list[matching.Related] | None:
     space = geometry.space
     if not isinstance(space, GramSpace) or not matching.LEAST_SAMPLES <= len(units) <= matching.MOST_SAMPLES:
         return None
@@ -174,7 +173,7 @@ def _related(geometry: Geometry, sheet: Recorded, units: Ints) -> list[matching.
         both = np.isin(units, units[[i, j]])
         return any(s[i] == s[j] >= 0 and both[s == s[i]].all() for s in strata)
 
-    pairs = matching.find_related(matching.similarity(space.gram), units)
+    pairs = matching.find_related(matching.similarity(space.gram, scores), units)
     return [pair for pair in pairs if not expected(pair.first, pair.second)]
 
 
@@ -209,14 +208,12 @@ def _far_end(values: Floats, name: str, sheet: Recorded, flagged: Mask) -> Mask:
     return at_far_end(values, sheet.ranges[name], replace(sheet, phenotypes=others).groups(), flagged)
 
 
-def _strays(geometry: Geometry, sheet: Recorded, trusted: Mask, swapped: Mask) -> list[tuple[int, int]]:
+def _strays(geometry: Geometry, sheet: Recorded, trusted: Mask) -> list[tuple[int, int]]:
     if len(np.unique(sheet.subjects)) == len(trusted):
         return []
     effects = sheet.design([*sheet.phenotypes, *sheet.batches])
     within = geometry.adjusted(effects[:, :1], effects[:, 1:], trusted).neighbours()
-    # A swapped sample leaves its partner without a match, which is no fault of the partner's.
-    bereft = np.isin(sheet.subjects, sheet.subjects[swapped])
-    return [(i, match) for i, match in swaps.find_strays(within, sheet.subjects, trusted) if not bereft[i]]
+    return swaps.find_strays(within, sheet.subjects, trusted)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,10 @@ _SMALL_STUDY = 100
 _FIRM = 0.8
 #: Genes chosen for being tight within the groups understate their spread, so they need more deviations.
 _ENOUGH_BY_MARKERS = 6.0
+#: A sample matches a subject if any other is this many times as far.
+_MATCH = 1.5
+#: In a paired study of up to this many samples, every exchange of two tubes is tried against the one that was found.
+_FEW_PAIRS = 16
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,35 @@ def _in_view(points: Floats, grouping: Grouping) -> list[Swap]:
             proposals.append(unadjusted)
     found = []
     for labels in proposals:
-        found += _confirm(points, grouping, labels)
-        moved = np.flatnonzero(labels != given)
+        confirmed, moved = _confirm(points, grouping, labels), np.flatnonzero(labels != given)
         if has_context and len(moved) == 2 and np.array_equal(labels[moved], given[moved[::-1]]):
-            tubes = grouping.exchanged(moved)
-            if tubes.relabelled(labels).noise(points) < grouping.relabelled(labels).noise(points):
-                both = _confirm(points, tubes, labels)
-                found += both if len(both) == 2 else []
+            confirmed = _as_tubes(points, grouping, moved, confirmed)
+        found += confirmed
     return found
+
+
+def _as_tubes(points: Floats, grouping: Grouping, pair: Ints, as_labels: list[Swap]) -> list[Swap]:
+    """The verdict on two exchanged samples, if they fit better with each other's batch and subject too."""
+    given = grouping.labels
+
+    def relabelled(pair: Ints) -> Ints:
+        labels = given.copy()
+        labels[pair] = given[pair[::-1]]
+        return labels
+
+    def noise(pair: Ints) -> float:
+        return grouping.exchanged(pair).relabelled(relabelled(pair)).noise(points)
+
+    best = pair
+    if len(given) <= _FEW_PAIRS and grouping.is_paired():
+        # One exchange between subjects can make two groups of the subjects, in which sound samples look swapped.
+        best = min(np.argwhere((given[:, None] > given) & (given >= 0)), key=noise)
+    if noise(best) >= grouping.relabelled(relabelled(pair)).noise(points) * (1 - 1e-9):
+        return as_labels
+    both = _confirm(points, grouping.exchanged(best), relabelled(best))
+    if len(both) == 2:
+        return both
+    return as_labels if set(best) == set(pair) else []
 
 
 def _relabel(points: Floats, grouping: Grouping) -> Ints:
@@ -167,10 +192,10 @@ def find_strays(near: Neighbours, subjects: Ints, eligible: Mask) -> list[tuple[
     repeated = eligible & (np.bincount(subjects)[subjects] > 1)
     together = subjects[near.index] == subjects[:, None]
     own, other = (np.where(side, near.distance, np.inf).min(axis=1) for side in (together, ~together))
-    matched = repeated & (1.5 * own < other)
+    matched = repeated & (_MATCH * own < other)
     if matched.sum() < max(4, 0.5 * repeated.sum()):
         return []
     # A relative that is not listed is farther than the last that is.
     own = np.minimum(own, near.distance[:, -1])
-    stray = repeated & (1.5 * other < own) & (other < 1.5 * np.median(own[matched])) & eligible[near.index[:, 0]]
+    stray = repeated & (_MATCH * other < own) & (other < _MATCH * np.median(own[matched])) & eligible[near.index[:, 0]]
     return [(int(i), int(near.index[i, 0])) for i in np.flatnonzero(stray)]
