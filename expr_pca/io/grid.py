@@ -79,7 +79,9 @@ def delimiter_of(path: Path) -> str:
     with open_text(path) as stream:
         start = islice(lines(stream, Place(str(path))), 1000)
         sample = list(islice((line for line in start if line.strip() and not line.startswith("#")), 20))
-    if 2 * sum("\t" in line.strip() for line in sample) >= len(sample):  # tabs are never part of the text
+    # Tabs are never part of the text. At the end of a line they may be padding, unless nothing else divides it.
+    has_tabs = ["\t" in line.strip() or ("\t" in line and not set(line.strip()) & set(",; |")) for line in sample]
+    if 2 * sum(has_tabs) >= len(sample):
         return "\t"
     marks = [mark for mark in ",;" if mark in "".join(sample)]
     if len(marks) == 1 and len({line.count(marks[0]) for line in sample}) == 1:

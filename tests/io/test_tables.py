@@ -75,6 +75,7 @@ def test_zip_of_one_file(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
+        (HEADER + "\nA\t\t\t\nB\t\t\t\n", "has no values"),
         (HEADER, "no rows below its header"),
         (TSV[:-6], r"line 5 \('D'\) has 3 fields.*cut short"),
         (TSV.replace("\t6\n", "\t6\t7\n"), r"line 3 \('B'\) has 5 fields"),
