@@ -12,7 +12,9 @@ from anndata import AnnData
 from expr_pca import pp, tl
 from expr_pca.checks.check import Checks
 from expr_pca.checks.correction.check import CorrectionAudit
+from expr_pca.checks.correction.check import run as run_audit
 from expr_pca.checks.correction.ranking import rank_corrections
+from expr_pca.core.correction.removal import Removal
 from expr_pca.core.normalize import log_cpm
 from expr_pca.formula.parsing import quote
 from expr_pca.messages import InputError, StudyWarning, listing, log, option, quoted
@@ -26,8 +28,11 @@ from expr_pca.study.unwanted import Controls
 from expr_pca.workflow.options import InputOptions
 from expr_pca.workflow.source import Source
 
-#: The simplest first.
-METHODS = ("linear", "combat", "combat-seq", "ruv")
+#: Those that need only the batches, and then all of them; the simplest first.
+METHODS = ("linear", "combat", "combat-seq")
+_ALL_METHODS = (*METHODS, "ruv")
+#: The audit's figures are settled by evenly spaced genes that fill this many cells.
+_AUDIT_CELLS = 500_000
 LAYER = "corrected"
 
 
@@ -138,7 +143,7 @@ def correct(
     """
     protected = list(dict.fromkeys([*names(keep), *names(covariates)]))
     plan = _Correction(names(batch), protected, names(remove), reference or {}, mean_only, k, controls, replicates)
-    plan.check(one_of("method", method, (*METHODS, "best")))
+    plan.check(one_of("method", method, (*_ALL_METHODS, "best")))
     if covariates:
         warnings.warn(
             f"{option('covariates')} protects {quoted(names(covariates))}, as it does in qc. To remove a column, "
@@ -157,7 +162,7 @@ def correct(
         result = _best(adata, plan, seed)
     else:
         plan.apply(adata, method)
-        result = Corrected(adata, tl.audit_correction(adata, LAYER, seed=seed))
+        result = Corrected(adata, run_audit(adata, LAYER, None, seed, _AUDIT_CELLS))
     _refuse_losses(result.audit, names(allow_loss))
     return result
 
@@ -166,6 +171,9 @@ def trial_correction(study: Study, earlier: Checks, method: str) -> CorrectionAu
     """For `qc`: the audit of a correction that protects the phenotypes and covariates, if there is a batch effect."""
     if method == "none" or not any(finding.kind == "batch_effect" for finding in earlier.findings):
         return None
+    batches = study.typed.modelled_batches
+    if tied := [column.name for column in study.typed.biology if batches and Removal(batches, (column,)).is_confounded]:
+        raise InputError(f"It would remove {quoted(tied)} along with the batch, so it was not tried.")
     roles, twin = study.roles, _twin(study.adata)
     _Correction(list(roles.batch), [*roles.phenotype, *roles.covariates]).apply(twin, method)
     audit = tl.audit_correction(twin, LAYER, seed=study.seed)
@@ -199,11 +207,11 @@ def _best(adata: AnnData, plan: _Correction, seed: int) -> Corrected:
     applies = {"combat-seq": library_sizes(adata) is not None, "ruv": plan.has_ruv_inputs or plan.k is not None}
     audits: dict[str, CorrectionAudit] = {}
     twins = {}
-    for method in (method for method in METHODS if applies.get(method, True)):
+    for method in (method for method in _ALL_METHODS if applies.get(method, True)):
         twin = _twin(adata)
         try:
             plan.apply(twin, method)
-            audits[method], twins[method] = tl.audit_correction(twin, LAYER, seed=seed), twin
+            audits[method], twins[method] = run_audit(twin, LAYER, None, seed, _AUDIT_CELLS), twin
         except InputError as error:
             if method in ("linear", "ruv"):  # what stops the first stops all, and the other was asked for
                 raise

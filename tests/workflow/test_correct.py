@@ -91,6 +91,11 @@ def test_a_measured_batch_is_removed_as_a_slope():
         ep.correct(adata, batch="quality", keep="group", method="combat")
 
 
+def test_qc_says_in_one_sentence_why_it_tried_no_correction():
+    result = ep.qc(with_stage(), phenotype="group", batch="batch", covariates="stage")
+    assert result.skipped["Correction"] == "It would remove 'stage' along with the batch, so it was not tried."
+
+
 def test_a_centred_matrix_has_nothing_to_remove():
     adata = simulate()
     adata.X = (adata.to_df() - adata.to_df().groupby(adata.obs["batch"]).transform("mean")).to_numpy()

@@ -36,13 +36,14 @@ from expr_pca.study.unwanted import CONTROLS, FACTORS, replicate_sets
 _MAX_SAMPLES = 2000
 #: Past this many values the audit uses evenly spaced genes; and it always does when it relearns the correction.
 _MAX_CELLS = 5_000_000
+_LEAST_GENES = 2000
 _TRIAL_GENES = {"linear": 1000, "combat": 1000, "combat-seq": 500, "ruv": 1000}
 #: An effect under this size, on a log scale, is the rounding of a file.
 _NO_EFFECT = 1e-4
 #: A smaller study gets three times the splits and shuffles, being noisier and cheaper.
 _SMALL_STUDY = 60
-#: Past this many coefficients each refit is slow, and there are samples enough for a few refits to settle the figures.
-_WIDE_DESIGN = 60
+#: From this many samples or coefficients on, each refit is slow, and a few of them settle the figures.
+_LARGE_STUDY, _WIDE_DESIGN = 150, 60
 _PHENOTYPE_FIGURES = [
     "slope",
     "correlation",
@@ -107,7 +108,8 @@ class CorrectionAudit(Check):
         return [f"Audit of {self.description}", *map(str, self.findings)], self.shares
 
 
-def run(adata: AnnData, layer: str, phenotype: Columns, seed: int) -> CorrectionAudit:
+def run(adata: AnnData, layer: str, phenotype: Columns, seed: int, cells: int | None = None) -> CorrectionAudit:
+    """With `cells`, it uses about that many values, for speed."""
     corrected = matrix(adata, layer)
     correction = _auditable(adata, layer)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
@@ -115,7 +117,8 @@ def run(adata: AnnData, layer: str, phenotype: Columns, seed: int) -> Correction
     model = correcting.removal_of(adata, correction["batch"], judged, correction["covariates"])
     samples = np.sort(rng.permutation(adata.n_obs)[:_MAX_SAMPLES])
     x, model = _uncorrected(adata, layer, correction), model.take(samples)
-    genes, sizes = _genes(x, correction, len(samples))
+    n_genes = max(cells // len(samples), _LEAST_GENES) if cells else _MAX_CELLS // len(samples)
+    genes, sizes = _genes(x, correction, n_genes)
     controls = _controls(adata, layer, correction)
     genes = genes if controls is None else np.union1d(genes, controls)
     raw = excerpt(x, samples, genes)
@@ -191,14 +194,14 @@ def _uncorrected(adata: AnnData, layer: str, correction: Origin) -> Matrix:
     raise InputError("The audit needs the uncorrected data too, and this AnnData no longer holds it. Audit earlier.")
 
 
-def _genes(x: Matrix, correction: Origin, n_samples: int) -> tuple[Ints, Floats | None]:
+def _genes(x: Matrix, correction: Origin, at_most: int) -> tuple[Ints, Floats | None]:
     """The genes to use, and the library sizes if x holds counts."""
     genes, sizes = np.arange(x.shape[1]), None
     if correction["method"] == "combat-seq":
         sizes, _ = sample_totals(x)
         enough = expressed(x, sizes, assumed_group_size(x.shape[0]))
         genes = genes[enough] if enough.sum() > 1 else genes
-    return genes[spaced(len(genes), _MAX_CELLS // n_samples)], sizes
+    return genes[spaced(len(genes), at_most)], sizes
 
 
 def _controls(adata: AnnData, layer: str, correction: Origin) -> Ints | None:
@@ -255,8 +258,8 @@ def _resampled(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every column's shares in held-out samples, and the table `phenotype`."""
     splits, shuffles = (6, 30) if len(trial.x) < _SMALL_STUDY else (2, 10)
-    if trial.model.design.shape[1] > _WIDE_DESIGN:
-        splits, shuffles = 1, 2
+    if len(trial.x) >= _LARGE_STUDY or trial.model.design.shape[1] >= _WIDE_DESIGN:
+        splits, shuffles = 1, 3
     names = [column.name for column in trial.model.columns]
     left = pd.DataFrame(audit.held_out(trial, splits, rng), names, ["before", "held_out"])
     noise = audit.shuffled(trial, shuffles, rng) if effects else np.empty(0)
