@@ -67,6 +67,6 @@ def _scatter(comparison: Comparison, one: Replication, shows: list[Finding]) -> 
         x=packed(one.other_effects[drawn]),
         y=packed(one.effects[drawn]),
         names=comparison.genes[drawn].tolist(),
-        xLabel=f"In {shortened(others[0], 30)}" if len(others) == 1 else "In the other batches",
-        yLabel=f"In {shortened(batch, 30)}",
+        xLabel=f"Effect in {shortened(others[0], 30)}" if len(others) == 1 else "Effect in the other batches",
+        yLabel=f"Effect in {shortened(batch, 30)}",
     )

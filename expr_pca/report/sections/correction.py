@@ -12,6 +12,7 @@ from expr_pca.report.formats import number, percent
 from expr_pca.report.parts import Block, Column, Section, Status, figure, messages_of, table
 
 _EFFECTS_DRAWN = 1500
+_OF_SHARES = ("correction_batch_left", "correction_other_column")
 
 
 def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Section | None:
@@ -33,7 +34,10 @@ def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Secti
     remark = (
         "Batch is always gone from the samples that the correction was fitted to. Held-out samples are the fair test."
     )
-    blocks.append(table("Share of variance", audit.shares.join(held_out), "Column", shares, remark))
+    others = audit.other_columns[["before", "after"]].astype(float).assign(role="not protected")
+    frame = pd.concat([audit.shares.join(held_out), others[~others.index.isin(audit.shares.index)]])
+    shows = [finding for finding in audit.findings if finding.kind in _OF_SHARES]
+    blocks.append(table("Share of variance", frame, "Column", shares, remark, shows=shows))
     if len(audit.effects):
         some = audit.effects.iloc[:: -(-len(audit.effects) // _EFFECTS_DRAWN)]
         spec = {"x": packed(some["one_step"]), "y": packed(some["corrected"]), "names": some.index.tolist()}
