@@ -3,7 +3,7 @@
 import numpy as np
 
 import expr_pca as ep
-from benchmarks.datasets import USUAL, WIDE
+from benchmarks.datasets import USUAL, USUAL_COUNTS, WIDE, WIDE_COUNTS
 from benchmarks.harness import Job, R
 
 
@@ -12,6 +12,13 @@ def check(study, timed):
     with timed:
         result = ep.tl.check_samples(adata, phenotype="group", batch="batch", block="subject")
     return result.table["nearest_distance"].to_numpy()
+
+
+def summed(study, timed):
+    adata = study.adata()
+    with timed:
+        result = ep.pp.sum_replicates(adata, "subject")
+    return result.X.T
 
 
 def hidden(study, timed):
@@ -40,6 +47,14 @@ JOBS = [
         },
         shapes=USUAL[:1],  # dist takes minutes at a thousand samples
         wide=[shape for shape in WIDE if shape.samples <= 200],
+    ),
+    Job(
+        "summing replicates",
+        summed,
+        {"edgeR": R("edgeR", "y <- sumTechReps(x, obs$subject)", "y")},
+        shapes=USUAL_COUNTS,
+        wide=WIDE_COUNTS,
+        counts=True,
     ),
     Job(
         "hidden factors",

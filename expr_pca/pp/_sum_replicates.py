@@ -41,7 +41,7 @@ def sum_replicates(adata: AnnData, by: Columns | pd.Series, *, counts: bool = Fa
     libraries, names = _libraries(adata, by)
     obs, differing = _merged_sheet(adata, libraries, names)
     summed = AnnData(_sums(x, libraries), obs=obs, var=pd.DataFrame(adata.var).copy(), uns=copy.deepcopy(adata.uns))
-    lanes = pd.Series(adata.obs_names).groupby(libraries.codes).agg(list)
+    lanes = _by_library(adata.obs_names.tolist(), libraries)
     slots.set_record(summed, "sum_replicates", dict(zip(names, lanes, strict=True)))
     note = f"Summed the counts of {counted(adata.n_obs, 'sample')} into {counted(len(names), 'library', 'libraries')}."
     if differing:
@@ -108,5 +108,13 @@ def _merged_sheet(adata: AnnData, libraries: Groups, names: list[str]) -> tuple[
 
 
 def _joined_labels(column: pd.Series, libraries: Groups) -> pd.Series:
-    labels = column.astype(object).map(level_label, na_action="ignore")
-    return labels.groupby(libraries.codes).agg(lambda lanes: "+".join(sorted(set(lanes.dropna()))) or None)
+    labels = _by_library(column.astype(object).map(level_label, na_action="ignore").fillna("").tolist(), libraries)
+    return pd.Series(["+".join(sorted(set(lanes) - {""})) or None for lanes in labels])
+
+
+def _by_library(values: list[str], libraries: Groups) -> list[list[str]]:
+    """As `groupby(...).agg(list)`, which takes longer than the sums do."""
+    lists: list[list[str]] = [[] for _ in range(libraries.size)]
+    for code, value in zip(libraries.codes.tolist(), values, strict=True):
+        lists[code].append(value)
+    return lists

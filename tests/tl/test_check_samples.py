@@ -134,6 +134,7 @@ def test_an_exchange_between_groups_of_three(n, groups):
     result = check(adata)
     assert found(result) == {"possible_swap": {"s0", "s1"}}
     assert "may have been exchanged" in result.findings[0].message
+    assert {finding.alternative.without for finding in result.findings} == {("s0", "s1")}
 
 
 def test_groups_that_differ_in_a_few_genes():

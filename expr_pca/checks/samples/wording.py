@@ -109,8 +109,8 @@ def far_end(names: list[str], column: str, far: Mask) -> Finding:
         "note",
         f"At the far end of {column!r}, {counted(len(samples), 'sample')} ({listing(samples)}) went much further than "
         "the rest along the trend that the rest show. That looks like a response to the design, and not like a fault.",
-        f"Keep such samples unless their records show a fault. A straight line in {column!r} fits them badly: "
-        "consider a curve, or a level for each value.",
+        f"Keep such samples unless their records show a fault. A straight line in {column!r} would fit them "
+        "badly, where a curve or a level for each value does not.",
         samples,
         {"column": column},
     )
@@ -254,7 +254,9 @@ def swaps(names: list[str], column: Covariate, found: Sequence[Swap]) -> list[Fi
             message += " It may be mislabelled, or truly unlike its group."
         evidence = {"column": column.name, "label": label, "resembles": other}
         evidence_figures = {"position": swap.position, "deviations": swap.deviations}
-        findings.append(_swap(message, names[swap.sample], evidence | evidence_figures))
+        # Half of an exchange, left in, would spoil the refit.
+        both = Alternative(without=tuple(sorted((names[swap.sample], *partners))))
+        findings.append(replace(_swap(message, names[swap.sample], evidence | evidence_figures), alternative=both))
     return findings
 
 
