@@ -92,9 +92,9 @@ def _source(
         Literal[".", ","] | None, Option(help="The decimal mark, if numbers such as 1,234 leave it open.")
     ] = None,
     select: Annotated[
-        str | None, Option(metavar="NAME", help="Which object of an R file, or sheet of a workbook, to read.")
+        str | None, Option(metavar="NAME", help="Which object of an R file, worksheet or measure to read.")
     ] = None,
-    layer: Annotated[str | None, Option(metavar="NAME", help="Which layer or assay to read.")] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="Which layer or assay to read, or raw.")] = None,
     tx2gene: Annotated[
         Path | None, Option(metavar="FILE", help="A transcript-to-gene table, for Salmon or kallisto.")
     ] = None,

@@ -159,7 +159,7 @@ def test_the_table_is_ranked_annotated_and_exported(tmp_path):
     assert list(top.columns[:3]) == ["symbol", "t.annotation", "logFC"]
     assert top.attrs["n_significant"] == (whole["adj.P.Val"] < 0.05).sum() > 5
     pd.testing.assert_frame_equal(top, whole.head(5))
-    read_excel = partial(pd.read_excel, engine="calamine")
+    read_excel = partial(pd.read_excel, engine="openpyxl")
     for name, read in [("top.csv", pd.read_csv), ("top.tsv", pd.read_table), ("top.xlsx", read_excel)]:
         ep.io.write_table(top, tmp_path / name)
         written = read(tmp_path / name, index_col=0)
