@@ -9,7 +9,7 @@ import pandas as pd
 from expr_pca.core.agreement import Interaction, Replication
 from expr_pca.core.covariate import Covariate
 
-#: Of real null splits, about twice this share reach it.
+#: Well under 5%, since the test errs a little where one of two small batches is much noisier.
 ALPHA = 0.02
 #: Above this concordance of the strongest genes, a difference is too small to speak of, however sure it is.
 _SAME = 0.95

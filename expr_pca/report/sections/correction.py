@@ -25,7 +25,7 @@ def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Secti
     ]
     held_out = audit.batch_left.rename(columns={"before": "held_before"})
     shares: dict[str, Column] = {
-        "role": ("", str),
+        "role": ("Role", str),
         "before": ("Before", percent),
         "after": ("After", percent),
         "held_before": ("Held-out samples, before", percent),
@@ -43,7 +43,7 @@ def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Secti
         spec = {"x": packed(some["one_step"]), "y": packed(some["corrected"]), "names": some.index.tolist()}
         labels: dict[str, Any] = {"xLabel": "With batch in the model", "yLabel": "In the corrected data"}
         blocks.append(figure(f"Effects in {len(some):,} genes, {audit.comparison}", "agreement", **spec, **labels))
-    blocks += [_phenotype(str(name), figures) for name, figures in audit.phenotype.iterrows()]
+    blocks += [_phenotype(str(name), figures, audit) for name, figures in audit.phenotype.iterrows()]
     summary = (
         f"A trial of {audit.description}. The other sections use the uncorrected data.\n{messages_of(audit.findings)}"
     )
@@ -57,7 +57,7 @@ def section(audit: CorrectionAudit, analysis: Analysis, data: PageData) -> Secti
     return Section("correction", "Before and after correction", summary, reading, blocks, audit.findings, status)
 
 
-def _phenotype(name: str, figures: pd.Series) -> Block:
+def _phenotype(name: str, figures: pd.Series, audit: CorrectionAudit) -> Block:
     rows = {
         "Size of its effects": (number(1), number(figures["slope"])),
         "Correlation of its effects": (number(1), number(figures["correlation"])),
@@ -67,4 +67,5 @@ def _phenotype(name: str, figures: pd.Series) -> Block:
     frame = pd.DataFrame([list(row) for row in rows.values()], list(rows), ["model", "corrected"])
     columns: dict[str, Column] = {"model": ("Batch in the model", format), "corrected": ("Corrected data", format)}
     remark = "A shuffled phenotype has no real effect, so what the correction adds to it is invented."
-    return table(f"What becomes of {name}", frame, "", columns, remark, wide=False)
+    shows = [f for f in audit.findings if f.kind not in _OF_SHARES and f.evidence["column"] == name]
+    return table(f"What becomes of {name}", frame, "", columns, remark, wide=False, shows=shows)
