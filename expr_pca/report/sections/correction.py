@@ -68,4 +68,4 @@ def _phenotype(name: str, figures: pd.Series, audit: CorrectionAudit) -> Block:
     columns: dict[str, Column] = {"model": ("Batch in the model", format), "corrected": ("Corrected data", format)}
     remark = "A shuffled phenotype has no real effect, so what the correction adds to it is invented."
     shows = [f for f in audit.findings if f.kind not in _OF_SHARES and f.evidence["column"] == name]
-    return table(f"What becomes of {name}", frame, "", columns, remark, wide=False, shows=shows)
+    return table(f"What becomes of {name}", frame, "Measure", columns, remark, wide=False, shows=shows)
