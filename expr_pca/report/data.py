@@ -18,6 +18,7 @@ from expr_pca.pl.labels import distinguished
 from expr_pca.report.gene_columns import GeneColumn
 from expr_pca.study import columns, slots
 from expr_pca.study.genes import gene_symbols
+from expr_pca.study.roles import batch_column
 
 #: Limits that keep the page small and quick.
 MAX_SAMPLES = 5000
@@ -151,7 +152,12 @@ def _subsample(analysis: Analysis, flagged: Ints) -> Ints:
 def _columns(analysis: Analysis) -> list[Covariate]:
     """The columns with a role, then suspects made from others (a date's month), then the rest of the sheet."""
     adata, roles = analysis.adata, analysis.study.roles
-    found = {name: columns.covariate(adata, name, factor=name in (*roles.batch, roles.block)) for name in roles.columns}
+    found = {
+        name: batch_column(adata, name)
+        if name in roles.batch
+        else columns.covariate(adata, name, factor=name == roles.block)
+        for name in roles.columns
+    }
     sheet = {column.name: column for column in columns.usable(adata)[0]}
     if analysis.suspects is not None:
         derived = columns.usable(AnnData(obs=analysis.suspects.values))[0]

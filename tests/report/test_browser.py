@@ -73,7 +73,7 @@ def test_gene_tables_sort_and_search_among_all_genes(usual, show):
 
 def test_the_script_writes_numbers_as_the_plain_page_does(usual, show):
     plain, scripted = show(render(usual), java_script_enabled=False), show(render(usual))
-    assert usual.verdict.message in plain.locator("#verdict").inner_text()
+    assert all(answer.text in plain.locator("#verdict").inner_text() for answer in usual.answers)
     assert rows(plain.locator("#genes-1")) == rows(scripted.locator("#genes-1"))
     scripted.locator("#genes-1").get_by_role("button", name="Adjusted p").dblclick()
     largest = usual.top["group"].table["adj.P.Val"].max()

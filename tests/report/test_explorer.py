@@ -19,6 +19,7 @@ from scipy import sparse
 import expr_pca as ep
 from expr_pca.report import explorer, render_explorer
 from expr_pca.report.values import Coded, distinct_changes
+from expr_pca.workflow.modelling import without_tests
 from tests.support.browsing import barriers, centre, marks, points, rightmost, rows, smallest_text, tip
 from tests.support.pictured import HOSTILE, study
 
@@ -250,3 +251,10 @@ def test_subjects_who_stay_in_their_group_are_drawn_over_time(show):
     drawing = saved(page, page.locator("#first-plot").get_by_role("button", name="SVG")).decode()
     assert ">group: treated against ctrl<" in drawing
     assert ">selected<" not in drawing
+
+
+def test_genes_without_tests_get_an_ma_plot_and_no_claim_of_significance(usual, show):
+    page = show(render_explorer(replace(usual, top={"group": without_tests(usual.top["group"])})))
+    assert page.locator("#comparison figcaption:visible").all_inner_texts() == ["MA plot"]
+    assert "FDR" not in page.locator("#comparison").inner_text()
+    assert len(rows(page.locator("#table"))[0]) == 4

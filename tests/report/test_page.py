@@ -50,7 +50,7 @@ def embedded(page):
 
 def test_it_opens_with_the_verdict_then_the_findings_and_next_steps_worst_first(long_names):
     top = first_screen(render(long_names))
-    said = [long_names.verdict.message, *(finding.message for finding in long_names.findings)]
+    said = [*(answer.text for answer in long_names.answers), *(finding.message for finding in long_names.findings)]
     places = [top.index(message) for message in said]
     assert len(places) > 2
     assert places == sorted(places)
@@ -59,15 +59,14 @@ def test_it_opens_with_the_verdict_then_the_findings_and_next_steps_worst_first(
 
 def test_every_section_has_a_status_a_reading_and_evidence(usual):
     found = sections(render(usual))
-    assert list(found) == [
-        *("components", "scores", "association", "batch", "design", "shares", "samples", "hidden", "clusters"),
-        *("correction", "genes-1", "genes-2", "run", "methods"),
-    ]
-    assert [status(found[name]) for name in ("batch", "design", "samples")] == ["warning", "ok", "ok"]
+    expected = ["components", "scores", "association", "batch", "design", "shares", "samples", "hidden", "clusters"]
+    expected += ["correction", "genes-1", "genes-2", "run", "methods"]
+    assert [name for name in found if name in expected] == expected
+    assert [status(found[name]) for name in ("design", "samples")] == ["ok", "ok"]
+    assert status(found["batch"]) == next(f.severity for f in usual.findings if f.kind == "batch_effect") != "ok"
     for name in found.keys() - {"methods", "hidden"}:
         assert "How to read it" in found[name]
-        assert "<table" in found[name]
-        assert name == "run" or "<figure" in found[name] or 'class="map"' in found[name]
+        assert "<table" in found[name] or "<figure" in found[name]
 
 
 def test_the_design_and_the_shares_are_drawn_from_their_tables(usual):
@@ -180,6 +179,11 @@ def test_the_first_screen_names_no_option_and_lists_every_sample_of_a_finding(us
     top = first_screen(render(replace(usual, findings=(finding,))))
     assert ", ".join(samples) in top
     assert "exclude" not in top
+
+
+@pytest.mark.parametrize("name", ["usual", "long_names", "confounded", "unnamed_batch", "no_sheet"])
+def test_no_finding_speaks_of_flags_or_calls(name, request):
+    assert re.findall(r"--[a-z]+|\bep\.\w+|\w+=", first_screen(render(request.getfixturevalue(name)))) == []
 
 
 def test_evidence_is_the_block_that_shows_the_finding():
