@@ -70,7 +70,7 @@ def test_every_section_has_a_status_a_reading_and_evidence(usual):
 
 
 def test_the_design_and_the_shares_are_drawn_from_their_tables(usual):
-    figures = {figure.get("yLabel"): figure for figure in embedded(render(usual))["figures"]}
+    figures = {figure.get("yLabel"): figure for figure in reversed(embedded(render(usual))["figures"])}  # the first
     bars, boxes = figures["Samples"], figures["Share of a gene's variance"]
     assert bars["names"] == ["L01", "L02", "L03"]
     assert {part["name"]: list(part["values"]) for part in bars["stacks"]} == {"ctrl": [4] * 3, "treated": [4] * 3}
@@ -146,7 +146,8 @@ def test_many_genes_are_cut_to_the_top_ones_but_all_are_in_the_histogram(usual, 
     page = render(usual)
     data = embedded(page)
     assert "The top 40 of 300 genes" in words(page)
-    held, table = data["tables"][1], usual.top["group"].table
+    volcano = next(figure for figure in data["figures"] if figure["kind"] == "genes")
+    held, table = data["tables"][volcano["table"]], usual.top["group"].table
     ids = [data["genes"]["ids"][int(row)] for row in held["rows"]]
     assert ids[: held["listed"]] == list(table.index[:40])
     assert 40 < len(ids) < 300
