@@ -1,6 +1,6 @@
 """How often a planted cause is named in real samples, and how often something is named that is not there.
 
-    python -m benchmarks.validation.genes [RUNS] [SEED]
+    python -m benchmarks.validation.genes [RUNS] [SEED] [CAUSE]
 
 The planted lengths, interferon response and tissues come from other studies, and not from the built-in tables.
 """
@@ -179,10 +179,12 @@ CAUSES = {
 }
 
 
-def main(runs=24, seed=0):
+def main(runs=24, seed=0, only=""):
     logging.getLogger("expr_pca").setLevel(logging.ERROR)
     rng = np.random.default_rng(seed)
     for cause, cases in CAUSES.items():
+        if only not in cause:
+            continue
         for where in ("half of each group", "one group", *(["one sample"] if cause == "foreign tissue" else [])):
             found = {}
             for run in range(runs):
@@ -191,6 +193,8 @@ def main(runs=24, seed=0):
                 found.setdefault(name, []).append(attempt(adata, chosen_samples(adata, where, rng), rng))
             by_host = ", ".join(f"{name} {sum(hits)}/{len(hits)}" for name, hits in found.items())
             print(f"{cause} in {where}: named in {sum(map(sum, found.values()))} of {runs} ({by_host})", flush=True)
+    if only:
+        return
     given = pd.concat([random_sets(host(HOSTS[run % len(HOSTS)], rng), rng) for run in range(runs)])
     print(f"random sets: {given['named'].sum()} of {len(given)} components are given one, and", end=" ")
     print(f"{given['significant'].sum()} have one with an adjusted p under 0.05")
@@ -199,4 +203,4 @@ def main(runs=24, seed=0):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])

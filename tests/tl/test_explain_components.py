@@ -76,3 +76,12 @@ def test_the_smallest_studies(shape):
     adata = named_study(12)[: shape[0], : shape[1]].copy()
     del adata.obs["group"]
     assert "PC1" in ep.tl.explain_components(adata).attrs["sentences"]
+
+
+def test_qc_says_it(planted, tmp_path):
+    result = ep.qc(planted, phenotype="group")
+    result.write(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "follows the slope on gene length" in " ".join(str(result).split())
+    assert all(text in page for text in ("Top genes of PC3", "interferon alpha response", "Technical measures"))
+    assert {"sample_metrics.tsv", "components_explained.tsv"} < {path.name for path in tmp_path.iterdir()}

@@ -10,7 +10,8 @@ FOREIGN_EXCESS = 3.0
 #: Foreign RNA adds genes and takes none away. A gene counts as lost if it is this many log2 units lower.
 _LOST = 1.0
 #: A sample may lose this share of a partner's genes, or this many times what the study's closest pairs usually lose.
-_MOST_LOST, _TIMES_USUAL = 0.01, 3.0
+#: Cell lines of different donors lose up to 2% of each other's; stages of one organ lose over 10%, as a rule.
+_MOST_LOST, _TIMES_USUAL = 0.02, 3.0
 _MOST_PARTNERS = 200
 
 
