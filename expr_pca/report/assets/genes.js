@@ -55,7 +55,7 @@ function cellText({ values, format }, gene) {
   return value < -3 ? (10 ** value).toExponential(1) : significant(10 ** value, 2);
 }
 
-/** Each name's place in alphabetical order, with numbers by their value. Intl.Collator takes three times as long. */
+/** Each name's place in alphabetical order, with numbers by their value. Intl.Collator takes twice as long. */
 function alphabetical(names) {
   const keys = names.map((name) => name.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0")));
   const places = new Int32Array(names.length);

@@ -67,6 +67,8 @@ class Plot {
     this.y = scale(y.domain, this.bottom, this.top);
     this.filled = new Set();
     this.radius = 0;
+    /** Where the large points are. A line across one would seem to name it. */
+    this.large = [];
     /** The room that names take: for each, its box and spots along its line, all as [x0, y0, x1, y1]. */
     this.names = [];
     const label = `${y.label} against ${x.label}`;
@@ -132,6 +134,7 @@ class Plot {
       const [x, y] = [this.x(xs[i]), this.y(ys[i])];
       if (!Number.isFinite(x + y)) continue;
       this.occupy(x, y);
+      this.large.push([x, y]);
       group.append(mark(lookOf(i), x, y, radius));
     }
   }
@@ -175,7 +178,11 @@ class Plot {
         const inside = x0 > this.left + 2 && box[2] < this.width && y0 > 0 && box[3] < this.bottom;
         const line = range(Math.ceil(length / 10)).map((k) => [...along(10 * k), ...along(10 * k)]);
         if (!inside || meets(everything, box) || line.some((spot) => meets(texts, spot))) continue;
-        yield { box, line, leader: `M${along(this.radius)}L${endX},${endY}` };
+        const isOnLine = ([a, b]) => {
+          const [ahead, aside] = [(a - x) * dx + (b - y) * dy, (a - x) * dy - (b - y) * dx];
+          return ahead > 0.5 && ahead < length && Math.abs(aside) < this.radius;
+        };
+        yield { box, line, crosses: this.large.some(isOnLine), leader: `M${along(this.radius)}L${endX},${endY}` };
       }
     }
   }
@@ -183,7 +190,8 @@ class Plot {
   /** Name a point, with a line to it. A name that would touch a point is left out, unless it is `needed`. */
   label(text, xValue, yValue, { needed = false } = {}) {
     const places = () => this.places(this.x(xValue), this.y(yValue), textWidth(text, 11) + 2);
-    const place = places().find(({ box }) => !this.coversPoint(box)) ?? (needed && places().next().value);
+    const place =
+      places().find(({ box, crosses }) => !crosses && !this.coversPoint(box)) ?? (needed && places().next().value);
     if (!place) return [];
     this.names.push(place);
     return [this.path(place.leader, "leader"), this.text(text, place.box[0] + 1, place.box[1] + 11, "start", "name")];
