@@ -11,8 +11,8 @@ from expr_pca.models.partition import RESIDUAL
 from expr_pca.pl import palette
 from expr_pca.pl.drawing import axes, check_table, name_ticks
 
-#: The outline is a histogram of this many bins, smoothed over a few of them: a kernel density would spill past 0%.
-_BINS, _SMOOTHING = 100, np.array([1, 4, 8, 10, 8, 4, 1])
+#: The outline is a histogram of this many bins, smoothed and mirrored at its ends: a kernel would spill past 0%.
+_BINS, _SMOOTHING = 100, np.hanning(17)
 
 
 def variance_partition(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
