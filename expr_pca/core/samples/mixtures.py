@@ -94,8 +94,9 @@ class _Pair:
         quartile, fraction = np.quantile((np.exp2(rises[genes]) - 1) / (np.exp2(folds[genes]) - 1), [0.25, 0.5])
         rise, fold = float(np.median(rises[genes])), float(np.median(folds[genes]))
         large = (fraction >= _FRACTION and rise >= 1) or (fraction >= _TRACE and rise >= 2)
+        most = 1 - _FRACTION if len(self.peers) > 1 else 0.5  # an only peer may itself be the stranger in the group
         # RNA brings all of the markers with it, where a biological programme turns on some.
-        if not large or fraction > 1 - _FRACTION or quartile < fraction / 3:
+        if not large or fraction > most or quartile < fraction / 3:
             return None
 
         at_home, away = self.peers[:, genes] - self.host[genes], self.donors[:, genes] - self.source[genes]

@@ -30,6 +30,8 @@ _REFIT_SAMPLES = 500
 _SUSPECT = 1.3
 #: A sample with many extreme genes is an outlier only if its near neighbours are this much further off than usual.
 _LONELY = 1.25
+#: Under this distance ratio, and with under this share of extreme genes, a sample is only the last of a gradient.
+_FAR, _FEW_EXTREMES = 2.0, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +144,8 @@ def screen(x: Matrix, geometry: Geometry, scores: Floats, panel: Panel, sheet: R
     if explained.any() and n <= _REFIT_SAMPLES:
         duplicates, outliers = search.run(corrected, trusted)
     extremes = _extremes(panel.expressed, corrected, sound & ~explained, outliers)
-    faulty = (outliers.flagged | extremes.flagged) & ~mixed
+    in_range = (outliers.ratio < _FAR) & (extremes.share < _FEW_EXTREMES)
+    faulty = ((outliers.flagged & ~in_range) | extremes.flagged) & ~mixed
     odd = sound & (faulty | _mask(mixtures, n))
     far_ends = {name: _far_end(panel.expressed, name, sheet, odd) for name in sheet.ranges}
     for far in far_ends.values():
