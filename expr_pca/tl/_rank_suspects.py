@@ -21,7 +21,8 @@ def rank_suspects(
     """Rank the sheet's other columns as possible batches.
 
     Each gets the test of `batch_test`, given the columns named, and allowing for the number tried. ISO
-    dates are tried by day, month and year, and data from counts is also tried against library size.
+    dates are tried by day, month and year. So are the parts of the sample ids, as `id_1`, `id_2`, ..., and for
+    counts the library size.
 
     Parameters
     ----------

@@ -55,7 +55,7 @@ def choose(study: Study, checks: Checks, *, has_lanes: bool) -> Choice:
             break
         latest = step("Suspects for a batch", suspects.run)
     while is_open and len(choice.of_kind(Kind.HIDDEN_BATCH)) < _MOST_BATCHES:
-        if not choice.add(step("Search for a hidden batch", hidden_batch)):
+        if not choice.add(step("Search for a hidden batch", partial(hidden_batch, measures=measures))):
             break
     if is_open and choice.additions and not choice.study.roles.block:  # a batch may have masked them
         choice.add(step("Search for subjects", find_subjects))

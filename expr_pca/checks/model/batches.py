@@ -7,6 +7,7 @@ import numpy as np
 
 from expr_pca.checks.batch.evidence import NOTABLE_SHARE
 from expr_pca.checks.batch.wording import figures
+from expr_pca.checks.consequence import INSEPARABLE
 from expr_pca.checks.findings import Finding
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.addition import Addition, Kind, unused_name
@@ -63,8 +64,11 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
     return None
 
 
-def hidden_batch(study: Study) -> Addition | None:
-    """Two tight clusters that cut across the groups unevenly. Clusters within one group may be a subtype."""
+def hidden_batch(study: Study, measures: Sequence[Covariate] = ()) -> Addition | None:
+    """Two tight clusters that cut across the groups unevenly. Clusters within one group may be a subtype.
+
+    Clusters that follow a factor among the `measures`, as the sex told from the genes is, are biology too.
+    """
     others, phenotypes = named_columns(study)
     # A cluster within an unnamed column's level, such as a tissue's, would otherwise pass for a batch.
     unnamed = [column for column in study.sheet[0] if column.name not in study.roles.columns]
@@ -73,12 +77,14 @@ def hidden_batch(study: Study) -> Addition | None:
     units, block = np.arange(study.adata.n_obs), study.typed.block
     if block and any(determines(block, phenotype) for phenotype in phenotypes):
         (others, phenotypes), units = _by_subject(others, phenotypes, block), block.values
+    # A step in the response to a quantity makes two clusters that follow it closely.
+    most_inflation = _MOST_INFLATION if all(column.is_factor for column in study.typed.phenotypes) else INSEPARABLE
     for split in find_splits(others, phenotypes):
         across = crossing(split.members, phenotypes)
         cuts_across = across.mixed_share >= _MIXED_GROUPS
-        if not (cuts_across and split.overlap.leans and split.overlap.inflation <= _MOST_INFLATION):
+        if not (cuts_across and split.overlap.leans and split.overlap.inflation <= most_inflation):
             continue
-        if _is_recorded(split.members[units], study):
+        if _is_recorded(split.members[units], [*unnamed, *(one for one in measures if one.is_factor)]):
             continue
         n_strays = int(across.strays.sum())
         labels_hold = n_following_labels(others, phenotypes, split.members) >= _LABELS_HOLD
@@ -104,8 +110,7 @@ def _by_subject(
     return Residuals(by_subject, tuple(of_subjects(others.columns))), of_subjects(phenotypes)
 
 
-def _is_recorded(members: Mask, study: Study) -> bool:
-    unnamed = (column for column in study.sheet[0] if column.name not in study.roles.columns)
+def _is_recorded(members: Mask, unnamed: Sequence[Covariate]) -> bool:
     return any(associate(members[:, None].astype(float), column).adj_r2[0] >= _RECORDED for column in unnamed)
 
 

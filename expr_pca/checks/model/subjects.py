@@ -58,7 +58,7 @@ def _in_columns(study: Study, likeness: Likeness) -> Addition | None:
             )
         else:
             is_found = p * len(candidates) < _LEVEL
-        if is_found and likeness.model.given(column).df > 0:
+        if is_found and 0 < likeness.model.given(column).df < likeness.model.df:
             total, pairs = likeness.within(column.values)
             found.append((total / pairs, source, column))
     if not found:
@@ -157,7 +157,7 @@ def _in_data(study: Study, likeness: Likeness) -> Addition | None:
         study.adata.obs_names,
         np.bincount(codes),
     )
-    if likeness.model.given(column).df < 1:
+    if not 0 < likeness.model.given(column).df < likeness.model.df:
         return None
     total, pairs = likeness.within(codes)
     example = names[codes == np.argmax(sizes > 1)]
