@@ -35,7 +35,7 @@ def hidden_factors(
     layer
         The layer to examine in place of `X`.
     exclude
-        Samples with known faults (`check_samples(...).flagged`). They get scores but do not shape the factors.
+        Samples with known faults (`check_samples(...).flagged`). They get a score of 0, and do not shape the factors.
     seed
         Has no effect: nothing here is random.
 

@@ -51,7 +51,7 @@ def add_estimated(adata: AnnData, design: str, roles: Roles | None = None, seed:
 
 
 def _add_hidden_factors(adata: AnnData, names: list[str], roles: Roles) -> None:
-    """As `qc` finds them: faulty samples get scores, but do not shape the factors."""
+    """As `qc` finds them: faulty samples do not shape the factors."""
     named = asdict(roles)
     found = tl.hidden_factors(adata, **named, exclude=tl.check_samples(adata, **named).flagged)
     if absent := [name for name in names if name not in found.scores]:

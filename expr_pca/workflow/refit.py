@@ -107,13 +107,13 @@ def _in_fit(fit: Fit, top: TopGenes) -> Tested | None:
     try:
         with quietly():
             tested = hypothesis(fit.model, top.comparison.coef, top.comparison.contrast)
-            p_values = run_tests(fit, tested, lfc=0, calibrate=False, adjust="none").p_values["P.Value"]
+            tests = run_tests(fit, tested, lfc=0, calibrate=False, adjust="none")
     except InputError:
         return None
     if tested.names != hypothesis(top.fit.model, top.comparison.coef, top.comparison.contrast).names:
         return None  # a group has gone
-    effects = None if top.is_joint else fit.linear.contrasts(tested.contrasts)[0][:, 0]
-    return Tested(p_values, effects, _variance(fit, tested.contrasts))
+    effects = None if top.is_joint else tests.estimates[0].value
+    return Tested(tests.p_values["P.Value"], effects, _variance(fit, tested.contrasts))
 
 
 def _variance(fit: Fit, contrasts: np.ndarray) -> float:

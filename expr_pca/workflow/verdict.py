@@ -167,6 +167,8 @@ def _doubt(finding: Finding, checks: Checks) -> str:
 def _trusted(study: Study, findings: Sequence[Finding]) -> str:
     if any(finding.severity == "warning" for finding in findings):
         return "With that model the result can be trusted; a simpler one would mislead."
+    if any(finding.kind == "possible_swap" for finding in findings):
+        return "The genes hardly depend on the flagged samples, but settle their labels before reporting them."
     if any(finding.evidence.get("in_model") is False for finding in findings):
         return "What the design leaves out changes the result little."
     hidden = _of_kind(findings, "hidden_factor")

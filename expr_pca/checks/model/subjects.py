@@ -152,6 +152,8 @@ def _in_data(study: Study, likeness: Likeness) -> Addition | None:
         return None
     if codes is None or _is_recorded(codes, study.sheet[0], _cells(study)):
         return None
+    for phenotype in (column for column in study.typed.phenotypes if column.is_factor):
+        codes = likeness.within_groups(codes, phenotype.values)
     column, names, sizes = (
         _numbered(unused_name(study, "hidden_subject"), codes),
         study.adata.obs_names,

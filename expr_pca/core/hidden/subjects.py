@@ -8,7 +8,7 @@ from scipy import special
 
 from expr_pca.core import cluster
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.groups import Groups
+from expr_pca.core.groups import Groups, crossed
 from expr_pca.core.hidden.patterns import Patterns
 from expr_pca.core.hidden.residuals import Residuals
 from expr_pca.core.types import Floats, Ints
@@ -24,6 +24,9 @@ LEAST_SUBJECTS, _CUTS = 4, 5
 _CLEAR, _LEAST_CLEAR = 1.3, 0.22
 #: The same over all genes, where those reached 0.46.
 _CLEAR_IN_ALL_GENES = 0.6
+_AS_CLEAR = 0.9
+#: Sets lie within the groups, but for errors, if this share of the samples are in their set's main group.
+_NESTED = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,25 @@ class Likeness:
         """Each sample's set, if the genes that mark individuals put the samples in clear sets."""
         return _clear_sets(self.personal, max(_CLEAR / np.sqrt(self.model.df), _LEAST_CLEAR))
 
+    def within_groups(self, codes: Ints, groups: Ints) -> Ints:
+        """Sets that lie within the groups but for a few errors, with each stray moved to the nearest set of its group.
+
+        One set that spans two groups would make a comparison within a subject, and a very precise one. Samples in a
+        set of under half the usual size are strays too.
+        """
+        table = np.zeros((codes.max() + 1, groups.max() + 1), int)
+        np.add.at(table, (codes, groups), 1)
+        own, sizes = table.argmax(axis=1), table.max(axis=1)
+        if sizes.sum() < _NESTED * len(codes):
+            return codes
+        is_whole = sizes >= np.median(sizes[codes]) / 2
+        strays = (own[codes] != groups) | ~is_whole[codes]
+        unit = _unit_rows(self.personal)
+        centres = _unit_rows(Groups(codes).sums(unit * ~strays[:, None]))
+        closeness = np.where(is_whole & (own == groups[:, None]), unit @ centres.T, -np.inf)
+        moved = np.where(np.isfinite(closeness.max(axis=1)), closeness.argmax(axis=1), len(own) + groups)
+        return crossed(np.where(strays, moved, codes))
+
     def overall_sets(self) -> Ints | None:
         """The same by all genes, which batches and kinds of sample do too."""
         return _clear_sets(self.overall, _CLEAR_IN_ALL_GENES)
@@ -101,4 +123,9 @@ def _clear_sets(view: Floats, least_silhouette: float) -> Ints | None:
     cuts = [cluster.cut(merges, number) for number in numbers[np.argsort(-gaps)[:_CUTS]]]
     cuts = [codes for codes in cuts if np.count_nonzero(np.bincount(codes) > 1) >= LEAST_SUBJECTS]
     widths = [cluster.mean_silhouette(distances, codes) for codes in cuts]
-    return cuts[int(np.argmax(widths))] if cuts and max(widths) >= least_silhouette else None
+    if not cuts or max(widths) < least_silhouette:
+        return None
+    # A subject that is cut in two counts twice, so of cuts that are about as clear the coarsest is the safest.
+    return min(
+        (codes for codes, width in zip(cuts, widths, strict=True) if width >= _AS_CLEAR * max(widths)), key=np.max
+    )
