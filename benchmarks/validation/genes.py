@@ -177,12 +177,17 @@ CAUSES = {
         ]
     ],
 }
+#: Real samples have these of their own, so a choice of samples can be named for one with nothing planted.
+CONTROLS = {
+    f"control for {cause}": [(partial(shift, lambda adata: np.zeros(adata.n_vars), key), name) for name in HOSTS]
+    for cause, key in {"length": "length_slope", "interferon": "INTERFERON"}.items()
+}
 
 
 def main(runs=24, seed=0, only=""):
     logging.getLogger("expr_pca").setLevel(logging.ERROR)
     rng = np.random.default_rng(seed)
-    for cause, cases in CAUSES.items():
+    for cause, cases in (CONTROLS if only == "control" else CAUSES).items():
         if only not in cause:
             continue
         for where in ("half of each group", "one group", *(["one sample"] if cause == "foreign tissue" else [])):
