@@ -11,7 +11,7 @@ from expr_pca.core.covariate import level_label
 from expr_pca.core.groups import Groups, crossed
 from expr_pca.core.types import Matrix
 from expr_pca.core.values import recognise
-from expr_pca.messages import InputError, counted, listing
+from expr_pca.messages import InputError, counted, for_reader, listing, option
 from expr_pca.study import columns, slots
 from expr_pca.study.columns import Columns
 from expr_pca.study.matrix import check_orientation, matrix
@@ -54,9 +54,10 @@ def _check_counts(adata: AnnData, x: Matrix, vouched_for: bool) -> None:
     if (slots.record(adata, "normalize") or {}).get("values") == "counts" and recognise(x) == "log":
         raise InputError("These counts are already normalised. Sum the replicates first, then normalise.")
     if not vouched_for and (kind := recognise(x)) in _NOT_COUNTS:
+        vouch = for_reader(python="counts=True", terminal="--values counts")
         raise InputError(
             f"Only counts can be summed, and the matrix seems to hold {_NOT_COUNTS[kind]}. Name the column as the "
-            "block instead (block= / --block); or, if they are counts, say so (counts=True / --values counts)."
+            f"block instead ({option('block')}); or, if they are counts, say so ({vouch})."
         )
 
 

@@ -14,7 +14,7 @@ from expr_pca.core.groups import crossed
 from expr_pca.core.samples.lanes import find_lanes
 from expr_pca.core.types import Ints, Matrix
 from expr_pca.core.values import recognise
-from expr_pca.messages import counted, listing
+from expr_pca.messages import counted, for_reader, listing
 from expr_pca.study import columns, slots
 from expr_pca.study.matrix import matrix
 from expr_pca.study.roles import Roles
@@ -53,9 +53,10 @@ class Replicates:
             "technical_replicates",
             "warning",
             f"{self.describe()} Counted as independent samples, they make p-values far too small.",
-            "Add up the counts of each library (pp.sum_replicates / --sum-replicates).",
+            "Add up the counts of each library.",
             tuple(name for lanes in sets for name in lanes),
             {"libraries": sets, "n_libraries": int(self.library.nunique()), "dispersion": self.dispersion},
+            how=for_reader(python="ep.pp.sum_replicates", terminal="--sum-replicates"),
         )
 
 
