@@ -144,6 +144,14 @@ def test_a_leaning_batch_is_not_called_mislabelling(stored):
     assert np.bincount(result.findings[0].alternative.adding[0].values).tolist() == [12, 12]
 
 
+def test_samples_that_their_recorded_batch_explains_are_no_swap():
+    adata = study(16, effect=0.3)
+    second = (np.arange(16) % 2 == 1) ^ (np.arange(16) < 2)
+    adata.X[second] += np.random.default_rng(1).normal(0, 1.5, adata.n_vars)
+    adata.obs["batch"] = np.where(second, "b2", "b1")
+    assert not check(adata).findings
+
+
 def test_with_no_effect_of_the_label_both_readings_are_given():
     result = check(leaning(effect=0))
     assert found(result) == {"possible_swap": {"s0", "s1", "s2", "s3"}}

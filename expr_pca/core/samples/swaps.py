@@ -86,7 +86,7 @@ def _as_tubes(points: Floats, grouping: Grouping, pair: Ints, as_labels: list[Sw
     if len(given) <= _FEW_PAIRS and grouping.is_paired():
         # One exchange between subjects can make two groups of the subjects, in which sound samples look swapped.
         best = min(np.argwhere((given[:, None] > given) & (given >= 0)), key=noise)
-    if noise(best) >= grouping.relabelled(relabelled(pair)).noise(points) * (1 - 1e-9):
+    if noise(best) >= min(grouping.noise(points), grouping.relabelled(relabelled(pair)).noise(points)) * (1 - 1e-9):
         return as_labels
     both = _confirm(points, grouping.exchanged(best), relabelled(best))
     if len(both) == 2:
