@@ -77,9 +77,13 @@ def test_neighbour_agreement_is_0_by_chance():
 def test_batch_or_phenotype(sizes, follows, words, options):
     result = ep.tl.cluster(designed(*sizes), phenotype="group", batch="lane", **options)
     assert result.follows == follows
-    is_tie = follows == "both" and abs(np.diff(result.agreement["branches"])[0]) < 0.2
-    assert ("neither clearly more" if is_tie else words) in result.message
+    assert words in result.message
     assert result.findings[0].severity == ("note" if follows in ("batch", "both") else "ok")
+
+
+def test_a_near_tie_has_no_main_factor():
+    result = ep.tl.cluster(designed(1, 1), phenotype="group", batch="lane", method="kmeans")
+    assert abs(np.diff(result.agreement["silhouette"])[0]) < 0.2 and "neither clearly more" in result.message
 
 
 def test_a_batch_that_only_overlaps_the_phenotype_is_not_blamed():

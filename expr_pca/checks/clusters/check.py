@@ -115,7 +115,8 @@ def run(
     widths[judged] = core.silhouettes(distances, labels[judged])
     neighbours = core.nearest(distances)
     table = grouping.agreement(columns, roles, labels, cut, judged, distances, neighbours)
-    follows, message = grouping.verdict(table, {column.name: column.values[judged] for column in columns}, neighbours)
+    groups = {column.name: column.values[judged] for column in columns}
+    follows, message = grouping.verdict(table, groups, neighbours, "branches" if hierarchical else "silhouette")
     return Clusters(
         labels=pd.Series(labels + 1, index=adata.obs_names, name="cluster"),
         n_clusters=int(labels.max()) + 1,

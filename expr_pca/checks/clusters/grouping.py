@@ -61,8 +61,11 @@ def _in_branches(column: Covariate, labels: Ints, cut: Callable[[int], Ints] | N
     return float(np.nanmax([0.0, *(adjusted_rand(grouping, column.values) for grouping in groupings)]))
 
 
-def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
-    """What the samples follow ("phenotype", "batch", "both", "neither"; "" if neither is named), and a sentence."""
+def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints, by: str) -> tuple[str, str]:
+    """What the samples follow ("phenotype", "batch", "both", "neither"; "" if neither is named), and a sentence.
+
+    `by` is the column of the table that says which of two factors leads.
+    """
     enough = min(max(_GROUPS, 2 / np.sqrt(len(neighbours))), 0.99)
     # A factor whose groups are the main branches has shown that it is above chance.
     grouping = table[table["neighbours"] >= np.where(table["branches"] >= _PLAIN, _GROUPS, enough)]
@@ -72,7 +75,7 @@ def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -
     if not named:
         return "", f"{_alone(other.iloc[0])}." if len(other) else "The samples cluster by no recorded column."
     if len(best) == 2:
-        follows, message = _of_two(best, groups, neighbours)
+        follows, message = _of_two(best, groups, neighbours, by)
     elif len(best) == 1:
         follows = best["role"].iloc[0]
         rest = "".join(f", not by {role}" for role in named if role != follows)
@@ -84,14 +87,14 @@ def verdict(table: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -
     return follows, message
 
 
-def _of_two(best: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints) -> tuple[str, str]:
+def _of_two(best: pd.DataFrame, groups: Mapping[str, Ints], neighbours: Ints, by: str) -> tuple[str, str]:
     """Both a phenotype and a batch group the samples: does each do so given the other?"""
-    first, second = (row for _, row in best.sort_values(["branches", "silhouette"], ascending=False).iterrows())
+    first, second = (row for _, row in best.sort_values([by, "neighbours"], ascending=False).iterrows())
     a, b = groups[first.name], groups[second.name]
     own = np.array([neighbour_agreement(neighbours, a, b), neighbour_agreement(neighbours, b, a)])
     if np.isnan(own).any() or own.max() < _OWN:
         return "both", f"{_alone(first)} and {_by(second)}, which overlap too much to tell apart."
-    if own.min() >= _OWN and first["branches"] - second["branches"] >= _LEAD:
+    if own.min() >= _OWN and first[by] - second[by] >= _LEAD:
         return "both", f"The samples cluster mainly {_by(first)}, and also {_by(second)}."
     if own.min() >= _OWN:
         return "both", f"{_alone(first)} and {_by(second)}, neither clearly more than the other."
