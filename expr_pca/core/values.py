@@ -15,6 +15,9 @@ type Kind = Literal["counts", "abundance", "intensity", "uneven", "log"]
 LOG_CEILING = 40.0
 #: A scanner's 16 bits, with some room: above this, log2 values are of reads or proteins, not of arrays.
 _ARRAY_CEILING = 17.0
+#: The SD of the highest tenth of the genes. As a share of their mean it is 0.01-0.05 in the logs of eleven studies, and
+#: 0.08-0.44 in their FPKMs under 40. In itself it is under 0.6 in those logs, and over 2.5 in those FPKMs.
+_STEADY_SHARE, _STEADY_SD = 0.06, 1.5
 #: Fewer genes than this are a chosen panel, of which it cannot be assumed that most do not change.
 PANEL_GENES = 200
 #: A log likelihood ratio that settles a matter: 20 to 1.
@@ -122,7 +125,7 @@ def linear_kind(table: Floats) -> Literal["abundance", "intensity"]:
 def _kind_of_small(table: Floats) -> Kind | None:
     """Values within the range of logs are unlogged if a gene's SD grows with its mean, as in a panel of weak FPKMs.
 
-    On arrays it grows too, from the background to the middle of a narrow range, but stops there.
+    On arrays and after a VST it grows too, from the floor to the middle of the range, but the highest genes are steady.
     """
     table = table[:, np.isfinite(table).all(axis=0)]
     if len(table) < 2 or table.min(initial=0) < 0:
@@ -133,8 +136,12 @@ def _kind_of_small(table: Floats) -> Kind | None:
         return "log"
     mean, sd = mean[usable], sd[usable]
     low, middle, high = np.quantile(mean, [0.1, 0.5, 0.9])
+    top = mean >= high
+    if high < _ARRAY_CEILING and np.median(sd[top] / mean[top]) < _STEADY_SHARE:
+        return "log"
     evidence = _evidence_of_growth(mean, sd)
-    is_beyond_arrays = table.max() > _ARRAY_CEILING and high > 2.2 * low
+    is_deep_log = high < _ARRAY_CEILING and np.median(sd[top]) < _STEADY_SD  # a few genes have over 2^17 reads
+    is_beyond_arrays = table.max() > _ARRAY_CEILING and high > 2.2 * low and not is_deep_log
     is_wide = high > 3 * low
     reaches_zero = np.mean(table < 0.3) > 0.01  # an array's background does not
     if evidence > _DECISIVE and (is_beyond_arrays or (is_wide and reaches_zero)):

@@ -13,17 +13,19 @@ from expr_pca.io.profiles import Profiles, unit_length
 #: The words of a column's name: those of its measure (the tag), or those of its sample (the stem).
 type Words = tuple[str, ...]
 
-_SEPARATOR = re.compile(r"([\s_.,:|/()\[\]]+|(?<=[^\W_])-(?=[^\W_]))")
+#: A unit is a word even where nothing sets it off, as in `S1FPKM` and `CountS1`.
+_GLUED_UNIT = r"(?=(?i:[fr]pkm|tpm|count))|(?:(?<=(?i:[fr]pkm))|(?<=(?i:tpm))|(?<=(?i:count)))(?![sS](?![^\W_])|s)"
+_SEPARATOR = re.compile(rf"([\s_.,:|/()\[\]]+|(?<=[^\W_])(?:-|{_GLUED_UNIT})(?=[^\W_]))")
 #: What measures expression, the most useful first.
 _MEASURES = [
     re.compile(r"(?!.*(norm|scaled|log|\bper\b)).*\b((raw|reads?|expected|est)?counts?|(num|raw)?reads)\b"),
     re.compile(r".*\btpms?\b"),
     re.compile(r".*\b[fr]pkms?\b"),
     re.compile(r".*(\b(log2?)?[cr]pm|counts?)\b"),
-    re.compile(r".*\b(signal|intensity|expression|abundance|value)\b"),
+    re.compile(r".*\b(signal|intensity|(?<!over )expression|abundance|value)\b"),
 ]
 _UNCERTAINTY = re.compile(r"\b([pq]|detection|conf|var|variance|sd|std?dev|stderr)\b")
-#: A replicate's number or letter tells samples apart, not measures.
+#: A number or a letter tells replicates apart, not measures, unless the values show otherwise (`S1_x`, `S1.1`).
 _REPLICATE = re.compile(r"(?!log).*\d.*|[^pq]")
 _NUMBERING = re.compile(r"(rep|replicate|r)? ?\d\d?")
 #: Longer names are paths or sentences; and no table has more measures than this, so a rarer tag is none.
@@ -75,17 +77,18 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
             tags.setdefault(tag, {}).setdefault(stem, i)
             spelled[tag, i] = text
     least = max(2, len(names) / _MOST_MEASURES)
-    tags = {tag: at for tag, at in tags.items() if len(at) >= least and not any(map(_REPLICATE.fullmatch, tag))}
+    tags = {tag: at for tag, at in tags.items() if len(at) >= least}
+    worded = {tag for tag in tags if not any(map(_REPLICATE.fullmatch, tag))}
     pairs = [(a, b, [stem for stem in tags[a] if stem in tags[b]]) for a, b in combinations(tags, 2)]
     for a, b, stems in sorted(pairs, key=lambda pair: -len(pair[2])):
         if len(stems) < least:
             break
         first, second = ([tags[tag][stem] for stem in stems] for tag in (a, b))
-        # With stems such as 1, 2 and 3 the tags are likely groups, whatever their words and however far apart they lie.
-        has_names = not all(_NUMBERING.fullmatch(" ".join(stem)) for stem in stems)
-        is_bound = has_names and (_is_below(columns, first, second) or _is_below(columns, second, first))
-        if is_bound or (has_names and _measure(a) != _measure(b)) or _in_other_units(columns, first, second):
-            blocks = {tag: [at[stem] for stem in stems] for tag, at in tags.items() if all(s in at for s in stems)}
+        if ({a, b} <= worded and _are_measures(a, b, stems, columns, first, second)) or _in_other_units(
+            columns, first, second
+        ):
+            whole = [tag for tag, at in tags.items() if tag in worded | {a, b} and all(s in at for s in stems)]
+            blocks = {tag: [tags[tag][stem] for stem in stems] for tag in whole}
             chosen = _chosen(blocks, columns, listed, select, where)
             if chosen is None:
                 return None
@@ -115,6 +118,16 @@ def _measure(tag: Words) -> int:
     text = " ".join(tag)
     found = (i for i, pattern in enumerate(_MEASURES) if pattern.match(text) and not _UNCERTAINTY.search(text))
     return next(found, len(_MEASURES))
+
+
+def _are_measures(
+    a: Words, b: Words, stems: list[Words], columns: Profiles, first: list[int], second: list[int]
+) -> bool:
+    """Whether two tags name different measures, or one's columns are limits of the other's."""
+    are_different = _measure(a) != _measure(b)
+    if all(_NUMBERING.fullmatch(" ".join(stem)) for stem in stems):  # likely groups, however far apart they lie
+        return are_different and max(_measure(a), _measure(b)) < len(_MEASURES)
+    return are_different or _is_below(columns, first, second) or _is_below(columns, second, first)
 
 
 def _is_below(columns: Profiles, lower: list[int], upper: list[int]) -> bool:

@@ -23,9 +23,7 @@ from expr_pca.io.summaries import are_means, are_statistics
 from expr_pca.messages import InputError, counted, listing, option
 
 #: These follow the samples' values as closely as another sample does.
-_SUMMARY = re.compile(
-    r"(?<![a-z])((base|row)?mean|ave?(rage|expr)?|avg|median|logcpm|s(t?d|em?|tdev)|var|m(ax|in)|sum)(?![a-z])|^total$"
-)
+_SUMMARY = re.compile(r"(?<![a-z])(ave?(rage|expr)?|avg|median|logcpm|s(t?d|em?|tdev)|var|sum)(?![a-z])|mean|^total$")
 #: Rank correlations: from this one, columns resemble each other at all; and one with this share of the samples' usual
 #: correlation is like them. Gene length reaches 0.7 with the counts of a whole genome.
 _RELATED, _ALIKE = 0.5, 0.8
@@ -152,16 +150,17 @@ def _roles(names: list[str], columns: Profiles, listed: Mask) -> list[_Role]:
     sizes = Counter(patterns[sure])
     replicates = sure & [sizes[pattern] > 1 for pattern in patterns]
     is_worded = np.array([bool(_SUMMARY.search(name.casefold())) for name in names])
-    # Only where the samples' names follow a pattern does one that breaks it stand out.
-    if has_pattern := 2 * replicates.sum() > sure.sum():
-        sure, lone = replicates, alike & ~replicates & ~listed
+    lone = alike & ~replicates & ~listed
+    if 2 * replicates.sum() > sure.sum():  # the samples' names follow a pattern, so one that breaks it stands out
+        sure = replicates
         is_fractional = ~columns.is_whole & columns.is_whole[sure].all()
         is_summary |= lone & (is_worded | is_fractional | are_statistics(columns, lone, sure, names))
+    elif 2 * (sure & is_worded).sum() < sure.sum():
+        is_summary |= lone & is_worded
+        sure &= ~is_summary
     if not sure.any():
         return by_name
     is_akin = np.isin(patterns, patterns[sure]) & ~is_known & ~is_summary
-    first, last = np.flatnonzero(is_akin)[[0, -1]]
-    is_one_run = last - first < 1.5 * is_akin.sum()  # else each sample has other columns beside it
 
     def role(i: int) -> _Role:
         if is_akin[i] or listed[i]:
@@ -171,10 +170,21 @@ def _roles(names: list[str], columns: Profiles, listed: Mask) -> list[_Role]:
         found = _by_distribution(columns, i, sure, likeness[i])
         if is_known[i]:
             return _Role.SAMPLE if alike[i] and found is _Role.SAMPLE and not is_worded[i] else _Role.ANNOTATION
-        is_among = is_one_run and first < i < last and columns.kind[i] in columns.kind[sure]
-        return _Role.SAMPLE if is_among or (found is _Role.DOUBTFUL and not has_pattern) else found
+        return found
 
-    return [role(i) for i in range(len(names))]
+    return _with_neighbours([role(i) for i in range(len(names))])
+
+
+def _with_neighbours(roles: list[_Role]) -> list[_Role]:
+    """A doubtful column between two samples is one too, and one that annotation parts from the samples is not."""
+    settled = pd.Series([None if role is _Role.DOUBTFUL else role for role in roles], dtype=object)
+    found = list(roles)
+    for i, (before, after) in enumerate(zip(settled.ffill(), settled.bfill(), strict=True)):
+        if roles[i] is _Role.DOUBTFUL and _Role.SAMPLE not in (before, after):
+            found[i] = _Role.ANNOTATION
+        elif roles[i] is _Role.DOUBTFUL and roles[max(i - 1, 0) : i + 2].count(_Role.SAMPLE) == 2:
+            found[i] = _Role.SAMPLE
+    return found
 
 
 def _likeness(columns: Profiles, possible: Mask) -> Floats:
@@ -202,10 +212,11 @@ def _by_distribution(columns: Profiles, i: int, samples: Mask, likeness: float) 
     is_empty = low == middle == 0 and (is_linear or high == 0 or theirs[0].min() <= 0)
     if is_empty and (is_same_kind or columns.is_whole[i]) and not columns.is_signed[i]:
         return _Role.DOUBTFUL if columns.n_distinct[i] == 2 else _Role.SAMPLE  # nearly empty, unless it is a flag
-    dips_below_zero = not is_linear and columns.is_signed[i] and (quartile > 0 or likeness >= _ALIKE)  # as logs may
-    if not (is_same_kind or dips_below_zero) or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
-        return _Role.DOUBTFUL if likeness >= _ALIKE and columns.is_skewed[i] else _Role.ANNOTATION
     is_near = np.abs(theirs - own[:, None]).max(axis=0).min() < _NEAR * span
+    if not is_linear and not columns.is_whole[i]:  # of logs, some dip below zero and some do not
+        is_same_kind |= is_near or likeness >= _ALIKE or (columns.is_signed[i] and quartile > 0)
+    if not is_same_kind or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
+        return _Role.DOUBTFUL if likeness >= _ALIKE and columns.is_skewed[i] else _Role.ANNOTATION
     if not is_linear:
         are_centred = abs(np.median(theirs[2])) < _NEAR * span and abs(middle) < span  # those need not be alike
         if is_near or are_centred or likeness >= _ALIKE:

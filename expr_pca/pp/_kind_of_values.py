@@ -3,7 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
-from expr_pca.core.normalize.mixed import Shapes, logged_among_unlogged, on_smaller_log_scale
+from expr_pca.core.normalize.mixed import Shapes, abundances_among_counts, logged_among_unlogged, on_smaller_log_scale
 from expr_pca.core.normalize.origins import logged_counts
 from expr_pca.core.types import Floats, Mask, Matrix
 from expr_pca.core.values import (
@@ -41,9 +41,11 @@ def kind_of_values(adata: AnnData, x: Matrix, values: str, layer: str | None) ->
         return "counts"
     if values == "linear":
         return linear_kind(excerpt(x))
+    if (abundances := abundances_among_counts(shapes)) is not None:
+        raise _two_scales(adata, abundances, "in smaller units, such as TPM", "in counts", shapes)
     kind = _recognised(adata, x, layer)
     if kind == "log" and (smaller := on_smaller_log_scale(x, shapes)) is not None and not logged_counts(x):
-        raise _two_scales(adata, smaller, "on a much narrower scale (another log, z-scores or ratios)", "not", shapes)
+        raise _two_scales(adata, smaller, "on a narrower scale (another log, z-scores or ratios)", "not", shapes)
     return kind
 
 

@@ -224,3 +224,42 @@ def test_limits_are_told_by_their_order():
     fpkm, width = SCALES["fpkm"], np.random.default_rng(3).uniform(1.1, 3, COUNTS.shape)
     blocks = [(fpkm / width).add_suffix("_von"), fpkm.add_suffix("_Wert"), (fpkm * width).add_suffix("_bis")]
     assert_read(ep.read(pd.concat(blocks, axis=1)), fpkm)
+
+
+@pytest.mark.parametrize(
+    ("raw", "scaled"), [("{}count", "{}FPKM"), ("Count{}", "TPM{}"), ("{}", "{}.1"), ("{}_x", "{}_y")]
+)
+def test_blocks_without_a_word_of_their_own(raw, scaled):
+    table = pd.concat([COUNTS.rename(columns=raw.format), CPM.rename(columns=scaled.format)], axis=1)
+    assert_read(ep.read(table), COUNTS)
+
+
+def test_known_measures_of_numbered_samples():
+    estimates, stems = COUNTS * 0.97, [f"R{i}" for i in range(6)]
+    table = pd.concat([estimates, SCALES["fpkm"]], axis=1)
+    table.columns = [f"{stem}_{measure}" for measure in ("count", "fpkm") for stem in stems]
+    assert_read(ep.read(table), estimates.set_axis(stems, axis=1))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["0h", "30min", "1h", "2h", "4h", "8h"],
+        [f"{line}_{state}" for line in ("MCF7", "T47D", "BT20") for state in ("normal", "over_expression")],
+    ],
+)
+def test_samples_whose_names_hold_words_of_statistics(names):
+    frame = COUNTS.set_axis(names, axis=1)
+    assert_read(ep.read(frame), frame)
+
+
+def test_the_one_sample_of_logs_that_stays_above_zero():
+    frame = np.log2(CPM[["WT_1", "WT_2"]] / 40 + 0.1).assign(KO=np.log2(CPM["KO_1"] / 40 + 1))
+    assert_read(ep.read(frame), frame)
+
+
+def test_statistics_beside_samples_whose_names_share_no_pattern():
+    frame = SCALES["log"].set_axis(["liver", "brain", "heart", "kidney", "lung", "testis"], axis=1)
+    rng = np.random.default_rng(4)
+    statistics = {"baseMeanA": np.log2(CPM.mean(axis=1) + 1), "LR": rng.chisquare(1, N) * 20, "p": rng.random(N)}
+    assert_read(ep.read(frame.assign(**statistics)), frame)

@@ -123,6 +123,8 @@ def test_a_small_panel_may_move_together():
         (reads(), np.log2(reads() + 1)),
         (per_million(reads()), np.log2(per_million(reads()) + 1)),
         (arrays(), arrays() * np.log10(2)),
+        (arrays(), arrays() * np.log(2)),
+        (reads(), per_million(reads()) / 70),
         (arrays(), (arrays() - arrays().mean(axis=0)) / arrays().std(axis=0)),
     ],
 )
@@ -209,3 +211,17 @@ def test_zeros_for_gaps_are_not_log_values():
 def test_the_filtered_genes_are_remembered():
     adata = normalized(reads())
     assert sorted([*adata.var_names, *slots.record(adata, "filtered")["ids"]], key=int) == list(map(str, range(2000)))
+
+
+@pytest.mark.parametrize("dispersion", [0.01, 0.05])
+def test_variance_stabilised_counts_are_not_logged_again(dispersion):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(4, 3, 3000) * rng.lognormal(0, 0.2, (8, 3000)))
+    x = 2 * np.arcsinh(np.sqrt(dispersion * counts)) / np.log(2) - np.log2(4 * dispersion)
+    np.testing.assert_array_equal(normalized(x).X, x)
+
+
+def test_a_larger_pseudocount_is_read_from_the_zeros():
+    counts = reads()
+    counts[:, :100] = 0
+    np.testing.assert_array_equal(normalized(np.log2(counts + 4)).X, normalized(counts).X)

@@ -82,7 +82,7 @@ def level(x: Matrix, base: float = 2.0) -> tuple[Matrix, Floats]:
     Values at a floor stay there, or genes that are off would differ by the offsets. A floor of 0 is that of
     log(x + 1), whose x is scaled.
     """
-    floor = _floor(excerpt(x))
+    floor = floor_of(excerpt(x))
     if floor != 0:
         offsets = levels(x, None).offsets
 
@@ -130,7 +130,7 @@ def _mode(values: Floats) -> Floats:
 
 def _informative(table: Floats) -> Ints:
     """The better-expressed half of the genes that are not at a floor; of log-ratios, which have no such half, all."""
-    floor = _floor(table)
+    floor = floor_of(table)
     low, middle, high = row_quantiles(table.T, [0.25, 0.5, 0.75]).T
     genes = np.flatnonzero(middle > (-np.inf if floor is None else floor))
     if len(genes) == 0:
@@ -139,7 +139,8 @@ def _informative(table: Floats) -> Ints:
     return genes if are_ratios else genes[middle[genes] >= np.median(middle[genes])]
 
 
-def _floor(table: Floats) -> float | None:
+def floor_of(table: Floats) -> float | None:
+    """The least value, if many are piled up at it."""
     values = table[np.isfinite(table)]
     if values.size == 0:
         return None

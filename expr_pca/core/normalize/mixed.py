@@ -13,15 +13,22 @@ from expr_pca.core.values import LOG_CEILING
 _GENES = 500
 #: Two log scales: the highest values are this many times apart, and the ranges this many. log2 over log10 is 3.3.
 _HEIGHT_GAP, _RANGE_GAP = 2.0, 1.5
+#: ln beside log2 is only 1.44 times lower, as a shallow library may be; but its top values also lie that much closer.
+_BASE_GAP = 1.3
+#: The samples of each base vary too, so less than that lies between the two sets.
+_LEAST_GAP = 1.15
+#: Counts are this many times higher than the TPM or FPKM beside them, and estimated counts are not.
+_UNIT_GAP = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
     """Each sample's distribution, from some of the genes."""
 
-    #: The 10% and 90% quantiles, and the maximum.
+    #: The 10%, 90% and 99% quantiles, and the maximum.
     low: Floats
     high: Floats
+    higher: Floats
     top: Floats
     #: The median and the 90% quantile of the positive values.
     positive_middle: Floats
@@ -39,7 +46,7 @@ class Shapes:
             n_positive = np.count_nonzero(values > 0, axis=1)
             n_whole = np.count_nonzero(np.abs(positives - np.rint(positives)) < 0.05, axis=1)
             return (
-                *row_quantiles(values, [0.1, 0.9, 1]).T,
+                *row_quantiles(values, [0.1, 0.9, 0.99, 1]).T,
                 *row_quantiles(positives, [0.5, 0.9]).T,
                 n_positive / values.shape[1],
                 np.mean(values < 0, axis=1),
@@ -69,8 +76,18 @@ def logged_among_unlogged(shapes: Shapes) -> Mask | None:
     return is_small if logged.sum() > is_small.sum() / 2 else logged
 
 
+def abundances_among_counts(shapes: Shapes) -> Mask | None:
+    """The samples that hold fractions, as TPM and FPKM are, if others hold much larger counts."""
+    counts = shapes.whole == 1
+    others = (shapes.whole < 0.5) & (shapes.positive > 0)
+    if min(counts.sum(), others.sum()) < 2:
+        return None
+    is_apart = np.median(shapes.positive_middle[counts]) > _UNIT_GAP * np.median(shapes.positive_middle[others])
+    return others if is_apart else None
+
+
 def on_smaller_log_scale(x: Matrix, shapes: Shapes) -> Mask | None:
-    """The samples of a much narrower scale (log10, z-scores, log-ratios), if the others hold log expression levels.
+    """The samples of a narrower scale (ln, log10, z-scores, log-ratios), if the others hold log expression levels.
 
     One such sample is a failed one, and is left to the sample checks.
     """
@@ -79,10 +96,16 @@ def on_smaller_log_scale(x: Matrix, shapes: Shapes) -> Mask | None:
     if is_panel(x) or len(heights) < 4:
         return None
     gaps = heights[2:-1] / heights[1:-2]
-    if gaps.max() < _HEIGHT_GAP:
+    if gaps.max() < _LEAST_GAP:
         return None
     larger = shapes.high >= heights[2 + gaps.argmax()]
     smaller = usable & ~larger
-    ranges = shapes.high - shapes.low
-    are_levels = np.median(shapes.negative[larger]) < 0.25  # log-ratios differ in range with the treatment
-    return smaller if are_levels and np.median(ranges[larger]) > _RANGE_GAP * np.median(ranges[smaller]) else None
+    if np.median(shapes.negative[larger]) >= 0.25:  # log-ratios differ in range with the treatment
+        return None
+
+    def exceeds(measure: Floats, times: float) -> bool:
+        return bool(np.median(measure[larger]) > times * np.median(measure[smaller]))
+
+    is_much_narrower = gaps.max() >= _HEIGHT_GAP and exceeds(shapes.high - shapes.low, _RANGE_GAP)
+    has_other_base = exceeds(shapes.high, _BASE_GAP) and exceeds(shapes.higher - shapes.high, _BASE_GAP)
+    return smaller if is_much_narrower or has_other_base else None

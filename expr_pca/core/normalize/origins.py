@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from expr_pca.core.blocks import Tile, dense, is_lazy, transform
+from expr_pca.core.normalize.levels import floor_of
 from expr_pca.core.types import Floats, Matrix
-from expr_pca.core.values import PANEL_GENES, excerpt
+from expr_pca.core.values import LOG_CEILING, PANEL_GENES, excerpt
 
 type LogUnit = Literal["log2", "ln", "log10"]
 BASES: dict[LogUnit, float] = {"log2": 2.0, "ln": float(np.e), "log10": 10.0}
@@ -40,9 +41,11 @@ def logged_counts(x: Matrix) -> LoggedCounts | None:
     values = np.sort(table[np.isfinite(table)])
     if values.size == 0:
         return None
+    has_zeros = floor_of(table) is not None  # which then show the pseudocount
     for unit, base in BASES.items():
         unlogged = base**values
-        for pseudocount in dict.fromkeys([1.0, 0.5, min(float(unlogged[0]), 1.0)]):
+        least = float(unlogged[0])
+        for pseudocount in dict.fromkeys([round(least)] if has_zeros and least > 1.5 else [1.0, 0.5, min(least, 1.0)]):
             if unlogged[0] > pseudocount - _WHOLE and _start_whole(unlogged - pseudocount):
                 return LoggedCounts(unit, pseudocount)
     return None
@@ -90,7 +93,7 @@ def unit_of(x: Matrix) -> LogUnit | Literal["z-score", "proportion", "unknown"]:
         return "proportion"
     if values.min() < 0 and (_are_standardised(table.T) or _are_standardised(_whole_genes(x))):
         return "z-score"
-    if x.shape[1] >= PANEL_GENES:
+    if x.shape[1] >= PANEL_GENES and values.max() <= LOG_CEILING:
         for unit, base in BASES.items():
             if _sum_to_a_million(base**table, plus_one=values.min() == 0):
                 return unit
