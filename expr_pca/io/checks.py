@@ -70,7 +70,12 @@ def with_numbers(parsed: Parsed, where: str) -> Parsed:
 
 
 def without_summary_rows(parsed: Parsed, notes: list[str]) -> Parsed:
+    """Without a counter's totals, and the footnotes below a table: last rows that hold a phrase and no values."""
     is_summary = parsed.var.index.isin(SUMMARY_ROWS)
+    for i in reversed(range(1, len(is_summary) if parsed.header else 0)):
+        if str(parsed.var.index[i]).count(" ") < 2 or not np.isnan(parsed.x[:, i]).all():
+            break
+        is_summary[i] = True
     if is_summary.any():
         notes.append(f"Summary rows are not genes, and are left out: {listing(parsed.var.index[is_summary])}.")
     return subset(parsed, 1, ~is_summary)

@@ -42,8 +42,9 @@ _EXPRESSION = 0.8
 
 @dataclass(frozen=True)
 class Blocks:
-    #: The tag of the chosen block, and those of the others, as `select` takes them.
-    chosen: str
+    #: The tag of the chosen block, and those of the others, as `select` takes them. None if the blocks only sum up
+    #: groups: `samples` then has the other columns.
+    chosen: str | None
     others: list[str]
     #: The chosen block's columns, each with the name of its sample.
     samples: dict[int, str]
@@ -80,13 +81,12 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
     tags = {tag: at for tag, at in tags.items() if len(at) >= least}
     worded = {tag for tag in tags if not any(map(_REPLICATE.fullmatch, tag))}
     pairs = [(a, b, [stem for stem in tags[a] if stem in tags[b]]) for a, b in combinations(tags, 2)]
-    for a, b, stems in sorted(pairs, key=lambda pair: -len(pair[2])):
+    for a, b, stems in sorted(pairs, key=lambda pair: (-len(pair[2]), not {*pair[:2]} <= worded)):
         if len(stems) < least:
             break
         first, second = ([tags[tag][stem] for stem in stems] for tag in (a, b))
-        if ({a, b} <= worded and _are_measures(a, b, stems, columns, first, second)) or _in_other_units(
-            columns, first, second
-        ):
+        is_named = {a, b} <= worded and _are_measures(a, b, stems, columns, first, second)
+        if is_named or _in_other_units(columns, first, second):
             whole = [tag for tag, at in tags.items() if tag in worded | {a, b} and all(s in at for s in stems)]
             blocks = {tag: [tags[tag][stem] for stem in stems] for tag in whole}
             chosen = _chosen(blocks, columns, listed, select, where)
@@ -95,8 +95,9 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
             unused = {i for tag in blocks if tag != chosen for i in (tags[tag].values() if tag else blocks[tag])}
             unused -= set(blocks[chosen])
             kept = sorted(set(tags[chosen].values()) - unused if chosen else blocks[chosen])
-            if _samples_outside(columns, kept, unused) and select is None:
-                return None
+            inside = {i for at in blocks.values() for i in at}
+            if select is None and _samples_outside(columns, kept, inside):
+                return Blocks(None, [], {i: name for i, name in enumerate(names) if i not in inside - listed}, set())
             keeps_names = not listed.isdisjoint(kept)
             samples = {i: names[i] if keeps_names else spelled[chosen, i] for i in kept}
             return Blocks(_label(chosen), [_label(tag) for tag in blocks if tag != chosen], samples, unused)
@@ -190,8 +191,8 @@ def _chosen(
     return by_label[choose(list(by_label), select, what="measure of each sample", where=where, option="select")]
 
 
-def _samples_outside(columns: Profiles, kept: list[int], unused: set[int]) -> bool:
+def _samples_outside(columns: Profiles, kept: list[int], inside: set[int]) -> bool:
     """Whether the blocks only sum up groups, whose samples are other columns."""
-    outside = sorted(set(range(columns.values.shape[1])) - unused - set(kept))
+    outside = sorted(set(range(columns.values.shape[1])) - inside - set(kept))
     likeness = columns.ranks[:, outside].T @ unit_length(columns.ranks[:, kept].sum(axis=1))
     return columns.can_tell and (likeness > _EXPRESSION).sum() >= 2 * len(kept)

@@ -49,10 +49,11 @@ def sorted_columns(parsed: Parsed, named: set[str], has_sheet: bool, where: str,
     listed = {i for i, name in enumerate(names) if name in named}
     samples, unused = dict(enumerate(names)), set[int]()
     if blocks := find_blocks(names, Profiles(parsed.x), listed, parsed.measure, where):
-        notes.append(
-            f"Each sample has several columns, and {blocks.chosen!r} is used; {option('select')} chooses from "
-            f"{listing(blocks.others)}."
-        )
+        if blocks.chosen:
+            notes.append(
+                f"Each sample has several columns, and {blocks.chosen!r} is used; {option('select')} chooses from "
+                f"{listing(blocks.others)}."
+            )
         samples, unused = blocks.samples, blocks.unused
         parsed = replace(parsed, measure=None, var=_without_calls(parsed.var, blocks))
     if len(set(map(name_pattern, samples.values()))) > 1 and not listed.issuperset(samples):

@@ -247,3 +247,10 @@ def test_r_files_say_what_r_says():
 
 def test_an_elist_keeps_its_weights():
     np.testing.assert_array_equal(ep.read(FIXTURES / "weighted.rds", exclude="s1").layers["weights"], 1 / R_VALUES[1:])
+
+
+def test_featurecounts_with_an_attribute_that_is_a_number(tmp_path):
+    for name, count in ("a", 5), ("b", 7):
+        rows = "".join(f"g{i}\t1\t1\t9\t+\t9\t3\t{count}\n" for i in range(4))
+        (tmp_path / f"{name}.txt").write_text(f"Geneid\tChr\tStart\tEnd\tStrand\tLength\tlevel\t{name}.bam\n{rows}")
+    assert ep.read(tmp_path).X.tolist() == [[5] * 4, [7] * 4]

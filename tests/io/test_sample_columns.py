@@ -263,3 +263,21 @@ def test_statistics_beside_samples_whose_names_share_no_pattern():
     rng = np.random.default_rng(4)
     statistics = {"baseMeanA": np.log2(CPM.mean(axis=1) + 1), "LR": rng.chisquare(1, N) * 20, "p": rng.random(N)}
     assert_read(ep.read(frame.assign(**statistics)), frame)
+
+
+def test_blocks_of_groups_do_not_displace_the_samples():
+    fpkm, groups = SCALES["fpkm"].add_suffix("_fpkm"), [name[:2] for name in NAMES]
+    means = [frame.T.groupby(groups).mean().T for frame in (fpkm, COUNTS)]
+    assert_read(ep.read(fpkm.join([means[0].add_suffix("_fpkm"), means[1].add_suffix("_readcount")])), fpkm)
+
+
+def test_what_all_samples_names_share_stays_in_them():
+    names = [f"TCGA-AB-280{i}-03A" for i in range(6)]
+    counts, cpm = (frame.set_axis(names, axis=1) for frame in (COUNTS, CPM))
+    assert_read(ep.read(counts.add_suffix("_raw_count").join(cpm.add_suffix("_scaled"))), counts)
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.xlsx"])
+def test_a_footnote_is_no_gene(name, tmp_path):
+    rows = [["Gene", *NAMES], *rows_of(COUNTS), [], ["Reads were counted by exon."]]
+    assert_read(ep.read(as_file(rows, tmp_path / name)), COUNTS)

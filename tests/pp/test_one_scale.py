@@ -225,3 +225,10 @@ def test_a_larger_pseudocount_is_read_from_the_zeros():
     counts = reads()
     counts[:, :100] = 0
     np.testing.assert_array_equal(normalized(np.log2(counts + 4)).X, normalized(counts).X)
+
+
+def test_logs_of_shallow_libraries_are_not_on_another_scale():
+    rng = np.random.default_rng(0)
+    estimates = rng.lognormal(-1, 3, 3000) * rng.lognormal(0, 0.2, (6, 3000)) * np.array([[1], [0.08]] * 3)
+    x = np.log2(np.where(estimates < 0.5, 0, estimates) + 1)
+    assert "offsets" in slots.record(normalized(x), "normalize")

@@ -106,6 +106,8 @@ def on_smaller_log_scale(x: Matrix, shapes: Shapes) -> Mask | None:
     def exceeds(measure: Floats, times: float) -> bool:
         return bool(np.median(measure[larger]) > times * np.median(measure[smaller]))
 
+    may_be_shallow = np.median(shapes.low[smaller]) == 0  # in log(x + 1), fewer reads narrow the range too
     is_much_narrower = gaps.max() >= _HEIGHT_GAP and exceeds(shapes.high - shapes.low, _RANGE_GAP)
-    has_other_base = exceeds(shapes.high, _BASE_GAP) and exceeds(shapes.higher - shapes.high, _BASE_GAP)
-    return smaller if is_much_narrower or has_other_base else None
+    measures = shapes.high, shapes.higher - shapes.high, shapes.top - shapes.higher
+    has_other_base = all(exceeds(measure, _BASE_GAP) for measure in measures)
+    return smaller if (is_much_narrower and not may_be_shallow) or has_other_base else None

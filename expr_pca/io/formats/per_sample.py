@@ -82,7 +82,8 @@ def _recognised(path: Path, decimal: str | None, n_rows: int | None = None) -> _
     are_text = [is_text(cells) or not any(cells) for cells in columns_below]
     if first[:2] == ["Geneid", "Chr"] and "Length" in first[:-1]:
         extra = range(first.index("Length") + 1, len(first) - 1)
-        if all(are_text[i] or is_annotation_name(first[i]) for i in extra):
+        is_alone = [name for name in first if name.endswith((".bam", ".sam"))] == first[-1:]
+        if is_alone or all(are_text[i] or is_annotation_name(first[i]) for i in extra):
             tool = _BIOTYPES if "protein_coding" in columns_below[0] else "featureCounts"
             return file(tool, 0, [len(first) - 1], header=True)
     elif all(are_text[1:-1]) and not are_text[-1]:
