@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from expr_pca.messages import printable, stage
 
@@ -23,7 +24,7 @@ class _Status(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.text = printable(record.getMessage())
 
-    def __rich__(self) -> object:
+    def __rich__(self) -> Any:
         from rich.text import Text
 
         return Text(f"{self.text} ... {time.monotonic() - self.started:.0f} s", no_wrap=True, overflow="ellipsis")

@@ -72,7 +72,7 @@ def _mean_weight(data: Weighted) -> Floats:
 
     def sums(tile: blocks.Tile, w: Floats | float = 1.0) -> tuple[Floats, Floats]:
         used = np.isfinite(tile.values) * w
-        return by_sample[tile.rows] @ used, np.count_nonzero(used, axis=0)
+        return by_sample[tile.rows] @ used, np.count_nonzero(used, axis=0).astype(np.float64)
 
     total, count = blocks.per_gene(sums, *(matrix for matrix in (data.y, data.weights) if matrix is not None))
     return np.where(count > 0, total, np.nan) / count.clip(1)

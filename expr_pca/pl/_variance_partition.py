@@ -1,5 +1,7 @@
 """The genes' shares of variance, term by term."""
 
+from typing import Any, cast
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -33,7 +35,7 @@ def variance_partition(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     violins = ax.violin(
         [_outline(shares[term].to_numpy()) for term in terms], range(len(terms)), widths=0.8, showextrema=False
     )
-    for body, term in zip(np.ravel(violins["bodies"]), terms, strict=True):
+    for body, term in zip(cast("list[Any]", violins["bodies"]), terms, strict=True):
         body.set(facecolor=palette.MISSING if term == RESIDUAL else palette.MAIN, alpha=0.7)
     low, median, high = shares[terms].quantile([0.25, 0.5, 0.75]).to_numpy()
     ax.vlines(range(len(terms)), low, high, color=palette.INK, linewidth=3)

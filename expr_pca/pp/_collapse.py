@@ -64,7 +64,7 @@ def collapse(adata: AnnData, by: str = "symbol", *, method: Method = "auto") -> 
     if slots.UNS in adata.uns:
         result.uns[slots.UNS] = deepcopy(adata.uns[slots.UNS])
     if slots.LIBRARY in adata.obsm:
-        result.obsm[slots.LIBRARY] = adata.obsm[slots.LIBRARY].copy()
+        result.obsm[slots.LIBRARY] = pd.DataFrame(adata.obsm[slots.LIBRARY], copy=True)
     note = f"{counted(len(rows), 'row')} made {counted(len(genes), 'gene')}, by {by!r}. {_RULES[method]}."
     if len(rows) < adata.n_vars:
         note += f" Left out: {names.isna().sum():,} that name no gene, and {is_shared.sum():,} that name several."

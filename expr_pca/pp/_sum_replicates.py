@@ -87,7 +87,7 @@ def _sums(x: Matrix, libraries: Groups) -> Matrix:
         slabs = x.rechunk((-1, "auto"))
         chunks = ((libraries.size,), slabs.chunks[1])
         return slabs.map_blocks(lambda slab: libraries.sums(blocks.dense(slab)), chunks=chunks, meta=np.empty((0, 0)))
-    sums = libraries.sums(x)
+    sums: Matrix = libraries.sums(x)
     return sums.tocsr() if blocks.is_sparse(sums) else sums
 
 

@@ -53,7 +53,7 @@ def log_lengths(genes: pd.DataFrame, identity: Identity | None) -> Floats | None
         is_built_in = built_in is not None and np.mean(given == built_in) > np.mean(np.isfinite(given)) / 2
         if not is_built_in and (given > 0).any():
             return np.log2(np.where(given > 0, given, np.nan))
-    return None if identity is None else np.log2(built_in * identity.numbers("span")) / 2
+    return None if identity is None else np.log2(identity.numbers("length") * identity.numbers("span")) / 2
 
 
 def length_features(genes: pd.DataFrame) -> Floats:

@@ -107,7 +107,7 @@ def match_sets(sets: GeneSets, genes: pd.DataFrame, usable: Mask) -> MatchedSets
     is_kept = (membership.sizes >= FEW_GENES) | (2 * membership.sizes >= np.maximum(listed, 1))
     n_found, n_names = np.count_nonzero(genes_of_name.sizes), len(members.dictionary)
     if not is_kept.any() or n_found < _LEAST_OVERLAP * min(n_names, len(genes)):
-        raise _no_match(sets, genes, n_found, members.dictionary)
+        raise _no_match(sets, genes, int(n_found), members.dictionary)
     names = pd.Index(list(sets.sets), name="set")
     return MatchedSets(sets.name, names[is_kept], membership.take_sets(is_kept), names[~is_kept])
 

@@ -45,7 +45,7 @@ def gene_model(fit: Fit, gene: str) -> Any:
     y, w = blocks.dense(data.y)[:, 0], np.ones(len(fit.samples))
     if fit.linear.df[position] < 1:
         raise InputError(f"Gene {gene!r} has too few values to fit {fit.formula!r} and measure the noise.")
-    check_unchanged(y[np.isfinite(y)].mean(), fit.linear.mean[position])
+    check_unchanged(np.asarray(y[np.isfinite(y)].mean()), fit.linear.mean[position])
     if data.weights is not None:
         w *= blocks.dense(data.weights)[:, 0]
     if data.sample_weights is not None:

@@ -14,7 +14,7 @@ from expr_pca.models.top_genes import overview
 from expr_pca.study import slots
 from expr_pca.study.units import unit
 
-_FINDING_FIELDS = ("kind", "severity", "message", "next_step", "samples", "evidence")
+_FINDING_FIELDS = ("kind", "severity", "message", "next_step", "how", "samples", "evidence")
 
 
 def summarise(analysis: Analysis) -> dict[str, Any]:

@@ -133,7 +133,7 @@ def _set_apart(factor: Factor, splits: Sequence[Split], others: Residuals) -> Ma
     """The smaller cluster of the split that a factor stands for, if there is one."""
     for split in splits:
         left = others.of(np.column_stack([factor.scores, split.members]))
-        if abs(np.corrcoef(left.T)[0, 1]) >= _SAME:
+        if abs(np.asarray(np.corrcoef(left.T))[0, 1]) >= _SAME:
             return split.members
     return None
 

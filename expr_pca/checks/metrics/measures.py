@@ -72,7 +72,7 @@ class Measure:
     def covariate(self) -> Covariate:
         """As it enters a model: counts and shares as log2."""
         if self.kind is Kind.SEX:
-            codes, levels = pd.factorize(np.where(self.values == "", None, self.values), sort=True)
+            codes, levels = pd.factorize(pd.Series(self.values).mask(self.values == ""), sort=True)
             return Covariate(self.name, codes, tuple(levels))
         if self.kind in (Kind.LENGTH, Kind.TISSUE):
             return Covariate(self.name, self.values)

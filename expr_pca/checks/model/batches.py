@@ -8,7 +8,7 @@ import numpy as np
 from expr_pca.checks.batch.evidence import NOTABLE_SHARE
 from expr_pca.checks.batch.wording import figures
 from expr_pca.checks.consequence import INSEPARABLE
-from expr_pca.checks.findings import Finding
+from expr_pca.checks.findings import Finding, Severity
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.addition import Addition, Kind, unused_name
 from expr_pca.checks.phrases import column_names, share_text
@@ -138,7 +138,7 @@ def _hidden_addition(study: Study, split: Split, doubtful: Mask | None) -> Addit
     evidence = {"columns": [column.name], "variance_inflation": split.overlap.inflation, "splits": True}
     evidence |= {"by_chance": split.by_chance, "labels_hold": doubtful is None}
     # With two readings, the tables are in doubt whatever a refit shows.
-    severity = "note" if doubtful is None else "warning"
+    severity: Severity = "note" if doubtful is None else "warning"
     samples = tuple(names[split.members if doubtful is None else doubtful])
     finding = Finding("hidden_factor", severity, message, step, samples, evidence)
     return Addition(Kind.HIDDEN_BATCH, finding, "the samples form two clusters that would bias the comparison", column)

@@ -190,7 +190,8 @@ def _clashing(finding: Finding, clashes: list[str]) -> Finding:
 def related(names: list[str], pairs: Sequence[Related], subject: Covariate | None) -> list[Finding]:
     findings = []
     strays = [pair for pair in pairs if pair.stray and subject is not None]
-    for pair in strays if subject else ():
+    for pair in strays:
+        assert subject is not None
         label, other = (_label(subject, i) for i in (pair.first, pair.second))
         message = (
             f"{names[pair.first]!r} does not match the rest of {label!r} in {subject.name!r}, but matches "
@@ -262,7 +263,7 @@ def swaps(names: list[str], column: Covariate, found: Sequence[Swap]) -> list[Fi
 
 def wrong_sex(names: list[str], column: Covariate, calls: SexCalls, wrong: Mask, genes: str) -> list[Finding]:
     findings = []
-    for i in np.flatnonzero(wrong):
+    for i in np.flatnonzero(wrong).tolist():
         label, sex = _label(column, i), "male" if calls.male[i] else "female"
         message = f"{names[i]!r} is recorded as {label!r} in {column.name!r}, but its sex markers ({genes}) say {sex}."
         findings.append(_swap(message, names[i], {"column": column.name, "label": label, "resembles": sex}))

@@ -122,7 +122,7 @@ def _reads(study: Study) -> Floats | None:
 def parts_of_ids(study: Study) -> list[Covariate]:
     """The parts of the sample ids that group the samples as no column of the sheet does."""
     known = [_as_labels(column.name, column.values) for column in study.sheet[0]]
-    parts = []
+    parts: list[Covariate] = []
     for name, values in id_parts(list(study.adata.obs_names)).items():
         part = _as_labels(name, values)
         is_new = name not in study.adata.obs and not any(same_groups(part, other) for other in (*known, *parts))

@@ -109,7 +109,7 @@ def at_far_end(values: Floats, scale: Floats, groups: Ints, flagged: Mask) -> Ma
     if not flagged.any() or not usual.any():
         return far
     codes = np.unique(groups[usual], return_inverse=True)[1]
-    q = Basis.of(indicators(codes, codes.max() + 1)).q
+    q = Basis.of(indicators(codes, int(codes.max()) + 1)).q
     others, steps = completed(values[usual], q, q), Groups(codes).less_means(scale[usual, None])[:, 0]
     for i in np.flatnonzero(flagged & ~np.isnan(scale)):
         peers = groups[usual] == groups[i]

@@ -51,7 +51,8 @@ class _RootShares(SketchSpace):
 
 def find_lanes(counts: Matrix) -> Lanes:
     """Link each sample to the nearest of another library while the two pass for lanes, until no more do."""
-    best, library, dispersions = _best_expressed(counts), np.arange(counts.shape[0]), []
+    best, library = _best_expressed(counts), np.arange(counts.shape[0])
+    dispersions: list[float] = []
     reads = np.maximum(best.sum(axis=1, dtype=np.float64), 1)
     some = best[:, :: max(best.shape[1] // _SEARCH_GENES, 1)]
     roots = np.sqrt(some / reads[:, None])

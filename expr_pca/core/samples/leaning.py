@@ -30,7 +30,7 @@ def genes_following_labels(values: Floats, grouping: Grouping, cluster: Ints, le
     # Samples of one subject agree whatever their labels.
     movers = movers[np.unique(grouping.subjects[movers], return_index=True)[1]][:_MOST_MOVERS]
     settled = (given >= 0) & (given == cluster)
-    design = np.hstack([indicators(cluster, given.max() + 1), grouping.nuisance])
+    design = np.hstack([indicators(cluster, int(given.max()) + 1), grouping.nuisance])
     basis = Basis.of(design * settled[:, None])
     rows, df = design @ basis.to_coefficients, settled.sum() - basis.rank
     if len(movers) < _LEAST_MOVERS or df < 2:

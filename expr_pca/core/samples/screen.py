@@ -197,7 +197,7 @@ def _swapped_or_leaning(
 def _extremes(values: Floats, sheet: Recorded, trusted: Mask, outliers: Outliers) -> Extremes:
     groups = sheet.groups()
     effects = sheet.design([*sheet.phenotypes, *sheet.batches, *sheet.covariates])
-    design = np.hstack([effects, indicators(groups, min(groups.max() + 1, MOST_COLUMNS))])
+    design = np.hstack([effects, indicators(groups, min(int(groups.max()) + 1, MOST_COLUMNS))])
     found = find_extremes(values, design, [groups, *sheet.strata()], trusted, sheet.reads)
     # What all the samples of a subject share is the subject's, and what close neighbours share is a subgroup's.
     sizes, flags = np.bincount(sheet.subjects), np.bincount(sheet.subjects, found.flagged)

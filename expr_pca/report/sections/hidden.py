@@ -1,5 +1,7 @@
 """Factors that the sheet does not record."""
 
+from typing import Any
+
 from expr_pca.checks.analysis import Analysis
 from expr_pca.checks.hidden.check import HiddenFactors
 from expr_pca.messages import counted, joined
@@ -34,7 +36,7 @@ def section(found: HiddenFactors, analysis: Analysis, data: PageData) -> Section
     for finding in found.findings:
         if finding.kind == "interaction":
             first, second = finding.evidence["columns"]
-            marks = {"colour": data.colour(first), "shape": data.colour(second)}
+            marks: dict[str, Any] = {"colour": data.colour(first), "shape": data.colour(second)}
             blocks.append(figure(f"By {first} and {second}", "scores", source=data.main, shows=[finding], **marks))
     quiet = "What the sheet leaves unexplained is neither large nor splits the samples into groups."
     summary = messages_of(found.findings) or (quiet if len(frame) else "No unexplained pattern stands above the noise.")
