@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import pandas as pd
 
 from expr_pca import get, io, report
 from expr_pca.checks.analysis import Analysis
+from expr_pca.core.blocks import is_lazy
 from expr_pca.messages import log, stage
 from expr_pca.models.top_genes import overlaps, overview
 from expr_pca.study import slots
@@ -28,14 +31,9 @@ def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> 
     inputs, earlier = io.input_paths(adata), EarlierRun.of(folder)
     io.check_outputs([folder / _REPORT, folder / _RESULTS], inputs=inputs)
     with io.staged(folder, inputs=inputs) as draft:
-        _write_workbook(analysis, draft / "genes.xlsx")
-        write_tables(_tables(analysis), draft)
-        for name, text in _texts(analysis, arguments, folder).items():
-            (draft / name).write_text(text, encoding="utf-8", newline="\n")
+        _write_all(analysis, arguments, draft, folder)
         # A later run removes a file only if it still has this checksum.
-        checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
-        stage.info("Writing %s", _RESULTS)
-        io.write_h5ad(adata, draft / _RESULTS)
+        checksums = {path.name: checksum(path) for path in sorted(draft.iterdir()) if path.name != _RESULTS}
         names = list(dict.fromkeys([_REPORT, SUMMARY, *checksums, _RESULTS]))
         summary |= {"files": names, "sha256": checksums}
         (draft / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -45,6 +43,24 @@ def write_qc(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> 
     earlier.remove_outdated(names, inputs)
     earlier.warn_of_stale(names)
     return [folder / name for name in names]
+
+
+def _write_all(analysis: Analysis, arguments: Mapping[str, Any], draft: Path, folder: Path) -> None:
+    """The two files that mostly wait for the disk and for zlib are written beside the others."""
+    with ThreadPoolExecutor(1) as beside:
+        workbook = beside.submit(copy_context().run, _write_workbook, analysis, draft / "genes.xlsx")
+        if is_lazy(analysis.adata.X):  # it takes minutes, and only this thread hears Ctrl-C
+            stage.info("Writing %s", _RESULTS)
+            io.write_h5ad(analysis.adata, draft / _RESULTS)
+            pending = [workbook]
+        else:
+            pending = [workbook, beside.submit(copy_context().run, io.write_h5ad, analysis.adata, draft / _RESULTS)]
+        write_tables(_tables(analysis), draft)
+        stage.info("Writing the report")
+        for name, text in _texts(analysis, arguments, folder).items():
+            (draft / name).write_text(text, encoding="utf-8", newline="\n")
+    for writing in pending:
+        writing.result()
 
 
 def _texts(analysis: Analysis, arguments: Mapping[str, Any], folder: Path) -> dict[str, str]:
