@@ -85,10 +85,13 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
         if len(stems) < least:
             break
         first, second = ([tags[tag][stem] for stem in stems] for tag in (a, b))
-        is_named = {a, b} <= worded and _are_measures(a, b, stems, columns, first, second)
+        complete = [tag for tag, at in tags.items() if all(stem in at for stem in stems)]
+        is_worded = {a, b} <= worded
+        if not is_worded and len(complete) > 2:  # replicates, perhaps beside their mean
+            continue
+        is_named = is_worded and _are_measures(a, b, stems, columns, first, second)
         if is_named or _in_other_units(columns, first, second):
-            whole = [tag for tag, at in tags.items() if tag in worded | {a, b} and all(s in at for s in stems)]
-            blocks = {tag: [tags[tag][stem] for stem in stems] for tag in whole}
+            blocks = {tag: [tags[tag][stem] for stem in stems] for tag in complete if tag in worded | {a, b}}
             chosen = _chosen(blocks, columns, listed, select, where)
             if chosen is None:
                 return None
@@ -97,7 +100,8 @@ def find_blocks(names: list[str], columns: Profiles, listed: set[int], select: s
             kept = sorted(set(tags[chosen].values()) - unused if chosen else blocks[chosen])
             inside = {i for at in blocks.values() for i in at}
             if select is None and _samples_outside(columns, kept, inside):
-                return Blocks(None, [], {i: name for i, name in enumerate(names) if i not in inside - listed}, set())
+                others = {i: name for i, name in enumerate(names) if i in listed or i not in inside}
+                return Blocks(None, [], others, set()) if is_named else None
             keeps_names = not listed.isdisjoint(kept)
             samples = {i: names[i] if keeps_names else spelled[chosen, i] for i in kept}
             return Blocks(_label(chosen), [_label(tag) for tag in blocks if tag != chosen], samples, unused)

@@ -218,6 +218,8 @@ def _by_distribution(columns: Profiles, i: int, samples: Mask, likeness: float) 
         is_same_kind |= is_near or likeness >= _ALIKE or (columns.is_signed[i] and quartile > 0)
     if not is_same_kind or (columns.n_distinct[i] < FEWEST_ROWS and low > 0):
         return _Role.DOUBTFUL if likeness >= _ALIKE and columns.is_skewed[i] else _Role.ANNOTATION
+    if likeness > _RELATED and abs(middle - np.median(theirs[2])) < _NEAR * span and high - low > span:
+        return _Role.SAMPLE  # with noise added
     if not is_linear:
         are_centred = abs(np.median(theirs[2])) < _NEAR * span and abs(middle) < span  # those need not be alike
         if is_near or are_centred or likeness >= _ALIKE:

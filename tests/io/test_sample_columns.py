@@ -281,3 +281,15 @@ def test_what_all_samples_names_share_stays_in_them():
 def test_a_footnote_is_no_gene(name, tmp_path):
     rows = [["Gene", *NAMES], *rows_of(COUNTS), [], ["Reads were counted by exon."]]
     assert_read(ep.read(as_file(rows, tmp_path / name)), COUNTS)
+
+
+def test_a_noisy_array_named_apart_stays_a_sample():
+    logs = SCALES["log"]
+    frame = logs.assign(Pool=logs["KO_1"] + np.random.default_rng(5).normal(0, logs["KO_1"].std(), N))
+    assert_read(ep.read(frame), frame)
+
+
+def test_group_means_are_no_block_beside_the_first_replicates():
+    frame = COUNTS.copy()
+    frame.iloc[::2, 3:] *= 30
+    assert_read(ep.read(frame.assign(WT=frame.iloc[:, :3].mean(axis=1), KO=frame.iloc[:, 3:].mean(axis=1))), frame)

@@ -232,3 +232,8 @@ def test_logs_of_shallow_libraries_are_not_on_another_scale():
     estimates = rng.lognormal(-1, 3, 3000) * rng.lognormal(0, 0.2, (6, 3000)) * np.array([[1], [0.08]] * 3)
     x = np.log2(np.where(estimates < 0.5, 0, estimates) + 1)
     assert "offsets" in slots.record(normalized(x), "normalize")
+
+
+def test_ratios_that_differ_in_range_are_on_one_scale():
+    x = np.random.default_rng(0).normal(0, 0.5, (6, 2000)) * np.array([[1]] * 3 + [[1.6]] * 3) + 1
+    assert slots.record(normalized(x), "normalize")["values"] == "log"

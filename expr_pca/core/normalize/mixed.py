@@ -17,6 +17,8 @@ _HEIGHT_GAP, _RANGE_GAP = 2.0, 1.5
 _BASE_GAP = 1.3
 #: The samples of each base vary too, so less than that lies between the two sets.
 _LEAST_GAP = 1.15
+#: A tenth of a sample's log2 expression levels lie above this; of log-ratios, even shifted ones, far fewer.
+_LEVELS = 3.5
 #: Counts are this many times higher than the TPM or FPKM beside them, and estimated counts are not.
 _UNIT_GAP = 4
 
@@ -109,5 +111,5 @@ def on_smaller_log_scale(x: Matrix, shapes: Shapes) -> Mask | None:
     may_be_shallow = np.median(shapes.low[smaller]) == 0  # in log(x + 1), fewer reads narrow the range too
     is_much_narrower = gaps.max() >= _HEIGHT_GAP and exceeds(shapes.high - shapes.low, _RANGE_GAP)
     measures = shapes.high, shapes.higher - shapes.high, shapes.top - shapes.higher
-    has_other_base = all(exceeds(measure, _BASE_GAP) for measure in measures)
+    has_other_base = np.median(shapes.high[larger]) > _LEVELS and all(exceeds(each, _BASE_GAP) for each in measures)
     return smaller if (is_much_narrower and not may_be_shallow) or has_other_base else None
