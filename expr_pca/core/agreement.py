@@ -55,7 +55,7 @@ class Crossing:
     def separate(self) -> Floats:
         """Columns that give each batch an effect of its own: the cells, or each batch's intercept and then slope."""
         if self.phenotype.is_factor:
-            return indicators(self.cells, self.cells.max() + 1)
+            return indicators(self.cells, int(self.cells.max()) + 1)
         batches = indicators(self.batch.values, self.batch.n_levels)
         return np.hstack([batches, batches * self.phenotype.columns()])
 
@@ -329,7 +329,7 @@ def batch_noise(
     """
     n = len(x)
     cells = crossed(batch.values, *(column.values for column in biology[:1] if column.is_factor))
-    basis = Basis.of(np.hstack([indicators(cells, cells.max() + 1), additive_design([*biology, *others], n)]))
+    basis = Basis.of(np.hstack([indicators(cells, int(cells.max()) + 1), additive_design([*biology, *others], n)]))
     residuals, free = _studentised(x, basis)
     squares = residuals**2 if weights is None else residuals**2 * weights
     noise, df = np.median(squares, axis=1), 1 - np.vecdot(basis.q, basis.q)

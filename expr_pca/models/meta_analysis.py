@@ -103,7 +103,7 @@ def meta_analysis(
         "tested": f"{tested.description}, across {len(found)} studies",
         "direction": tested.direction._asdict() if tested.direction else None,
         "unit": str(first.unit),
-        **caveat_attrs([*tested.caveats, *caveats]),
+        **caveat_attrs([*(Caveat(CaveatKind.INTERACTION, text) for text in tested.caveats), *caveats]),
         "formula": formula,
         "method": f"each study's moderated effects, combined by {_WORDS[method]}",
         "p_column": p_column,

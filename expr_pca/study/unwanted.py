@@ -52,10 +52,10 @@ def find_unwanted(adata: AnnData, x: Matrix, k: int, controls: Controls, replica
     if most < 1 or adata.n_obs > _MAX_SAMPLES:
         raise InputError(f"RUV takes from 3 to {_MAX_SAMPLES:,} samples, not {adata.n_obs:,}.")
     model = ruv.learn(x, whole_number("k", k, 1, most, why), genes, sets)
-    if (found := min(model.k, np.count_nonzero(model.weights.any(axis=1)))) < k:
+    if (found := min(model.k, int(model.weights.any(axis=1).sum()))) < k:
         raise InputError(
             f"The {'control genes' if sets is None else 'replicates and control genes'} vary in only "
-            f"{counted(int(found), 'way')}, counting the genes that have no missing values. Give a smaller k, or more."
+            f"{counted(found, 'way')}, counting the genes that have no missing values. Give a smaller k, or more."
         )
     names = [f"W{number}" for number in range(1, k + 1)]
     variant = "RUVg" if sets is None else "RUVs" if genes is None else "RUV-III"

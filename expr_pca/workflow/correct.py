@@ -16,6 +16,7 @@ from expr_pca.checks.correction.check import run as run_audit
 from expr_pca.checks.correction.ranking import rank_corrections
 from expr_pca.core.correction.removal import Removal
 from expr_pca.core.normalize import log_cpm
+from expr_pca.core.types import Matrix
 from expr_pca.formula.parsing import quote
 from expr_pca.messages import InputError, StudyWarning, listing, log, option, quoted
 from expr_pca.study import columns, correcting, slots
@@ -232,8 +233,9 @@ def _to_log_scale(adata: AnnData) -> None:
     if _is_logged(adata) or sizes is None:
         return
     made = origin(adata, LAYER) or {}
-    counts = adata.layers[LAYER]
-    depth = np.ravel(counts.sum(axis=1)) / np.ravel(adata.layers[slots.COUNTS].sum(axis=1))
+    counts: Matrix = adata.layers[LAYER]
+    uncorrected: Matrix = adata.layers[slots.COUNTS]
+    depth = np.ravel(counts.sum(axis=1)) / np.ravel(uncorrected.sum(axis=1))
     adata.layers[LAYER] = log_cpm(counts, sizes * depth)
     set_origin(adata, LAYER, {**made, "values": "log"})
     mark(adata, LAYER, adata.X)

@@ -151,7 +151,9 @@ def _normalised(name: str, adata: AnnData, source: Source, naming: Naming) -> _P
         adata.var[_KEY] = keys.to_numpy()
         source.normalize(adata)
     tally = {"by": naming.description, "rows": n_read, "unnamed": int(naming.names.isna().sum())}
-    return _Part(adata, pd.Index(adata.var.pop(_KEY)), {**tally, "genes": len(naming.distinct)})
+    var = pd.DataFrame(adata.var)
+    adata.var = var.drop(columns=_KEY)
+    return _Part(adata, pd.Index(var[_KEY]), {**tally, "genes": len(naming.distinct)})
 
 
 @contextmanager

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from anndata import AnnData
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -128,3 +129,11 @@ def test_the_forest_plot_shows_each_study_and_the_whole():
 def test_refusals(cells, options, said):
     with pytest.raises(ep.InputError, match=said):
         ep.tl.meta_analysis(simulate(cells), "~ group", **{"study": "batch", **options})
+
+
+def test_a_model_with_an_interaction_gives_its_caveat():
+    sheet = pd.MultiIndex.from_product([list("abc"), ["ctl", "drug"], list("fm"), range(2)]).to_frame(index=False)
+    sheet = sheet.set_axis(["study", "group", "sex", "replicate"], axis=1).rename(index=str)
+    adata = AnnData(np.random.default_rng(0).normal(8, 1, (len(sheet), 100)), obs=sheet)
+    table = ep.tl.meta_analysis(adata, "~ group * sex", contrast=("group", "drug", "ctl"))
+    assert table.attrs["caveat_kinds"] == ["interaction"]

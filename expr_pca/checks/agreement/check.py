@@ -1,6 +1,7 @@
 """Does the effect hold in every batch?"""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -17,7 +18,7 @@ from expr_pca.core.correction.surrogates import completed
 from expr_pca.core.covariate import Covariate, additive_design
 from expr_pca.core.groups import crossed
 from expr_pca.core.linear.fit import least_squares
-from expr_pca.core.linear.voom import voom_weights
+from expr_pca.core.linear.voom import NoTrendError, voom_weights
 from expr_pca.core.typed_roles import TypedRoles
 from expr_pca.core.types import Floats, Ints
 from expr_pca.messages import InputError
@@ -125,7 +126,7 @@ def _samples(roles: TypedRoles, batch: Covariate) -> Ints:
     order = np.lexsort((roles.block.values if roles.block else np.arange(n), cells))
     rank = np.empty(n, dtype=np.intp)
     rank[order] = np.arange(n) - np.searchsorted(cells[order], cells[order])
-    chosen = np.flatnonzero(rank < max(np.sort(rank)[_MAX_SAMPLES], _LEAST_PER_CELL))
+    chosen = np.flatnonzero(rank < max(int(np.sort(rank)[_MAX_SAMPLES]), _LEAST_PER_CELL))
     return np.sort(chosen[np.argsort(batch.values[chosen], kind="stable")][:_MAX_SAMPLES])
 
 
@@ -163,11 +164,12 @@ def _noise(
 
 def _precision_weights(study: Study, x: Floats, samples: Ints, design: Floats) -> Floats | None:
     """Those that the gene models have in any case."""
-    if has_study_weights(study.adata):
-        return study_weights(study.adata[samples], x, design)
-    if study.library_sizes is None:
-        return None
-    return voom_weights(x, least_squares(x, design), study.library_sizes[samples])[0][:, :]
+    with suppress(NoTrendError):
+        if has_study_weights(study.adata):
+            return study_weights(study.adata[samples], x, design)
+        if study.library_sizes is not None:
+            return voom_weights(x, least_squares(x, design), study.library_sizes[samples])[0][:, :]
+    return None
 
 
 def _sample_weights(study: Study, noise: NoisyBatches) -> pd.Series:

@@ -184,7 +184,7 @@ def _uncorrected(adata: AnnData, layer: str, correction: Origin) -> Matrix:
     for place in places:
         if (place is None or place in adata.layers) and origin(adata, place) is None:
             return matrix(adata, place) if is_counts else expression(adata, place)
-    learned = adata.varm.get(f"{layer}_correction")
+    learned: Matrix = adata.varm.get(f"{layer}_correction")
     if correction["method"] == "linear" and learned is not None and not (np.abs(learned) > _NO_EFFECT).any():
         removed = listing([*correction["batch"], *correction["covariates"]])
         raise InputError(
@@ -210,7 +210,7 @@ def _controls(adata: AnnData, layer: str, correction: Origin) -> Ints | None:
         return None
     if CONTROLS.format(layer) not in adata.varm or FACTORS.format(layer) not in adata.obsm:
         raise InputError(f"This AnnData no longer holds the factors and control genes of {layer!r}. Correct it again.")
-    controls = np.flatnonzero(adata.varm[CONTROLS.format(layer)])
+    controls = np.flatnonzero(np.asarray(adata.varm[CONTROLS.format(layer)]))
     return None if correction["variant"] == "RUVs" else controls[spaced(len(controls), _TRIAL_GENES["ruv"])]
 
 

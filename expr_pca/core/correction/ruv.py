@@ -73,9 +73,9 @@ def learn(x: Matrix, k: int, controls: Ints | None, sets: Ints | None) -> Ruv:
     vectors, _ = _leading(x, sets, k)
     means, loadings = _means_and_patterns(x, vectors)
     loadings = loadings * signs(np.nan_to_num(loadings))
-    complete = chosen[np.isfinite(means[chosen])]
+    used = chosen[np.isfinite(means[chosen])]
     weights = np.zeros(loadings.shape)
-    weights[complete] = loadings[complete] @ np.linalg.pinv(loadings[complete].T @ loadings[complete], hermitian=True)
+    weights[used] = loadings[used] @ np.linalg.pinv(loadings[used].T @ loadings[used], hermitian=True)
     return Ruv(np.where(np.isfinite(means), means, 0), weights, loadings)
 
 

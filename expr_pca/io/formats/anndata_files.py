@@ -44,7 +44,8 @@ def read_anndata(adata: AnnData, request: Request, where: object = "The AnnData"
     own = AnnData(obs=pd.DataFrame(index=[]), uns=copy.deepcopy(dict(adata.uns)))
     obs, var = pd.DataFrame(adata.obs).copy(), pd.DataFrame(adata.var).copy()
     _restore(own, obs, var, parts)
-    x, layer = adata.X, request.layer
+    x: Matrix = adata.X
+    layer = request.layer
     if adata.raw is not None:
         parts["raw"] = {"X": adata.raw.X, "var": adata.raw.var.copy(), "varm": dict(adata.raw.varm)}
     if layer is not None or x is None:
