@@ -9,8 +9,8 @@ from expr_pca.messages import InputError
 from expr_pca.study.slots import say
 
 _SEPARATORS = re.compile(r"[\W_]+")
-#: A number with the letters before it, as in 'T2', or letters alone.
-_PIECE = re.compile(r"[^\W\d_]*\d+|[^\W\d_]+")
+#: A time or a dose, as in '24h'; a number with the letters before it, as in 'T2'; or letters alone.
+_PIECE = re.compile(r"^\d+(?:hr?|min|[nu]M)$|[^\W\d_]*\d+|[^\W\d_]+")
 
 
 def is_part_name(name: str) -> bool:

@@ -8,6 +8,7 @@ from expr_pca.checks.check import Check, Checks
 from expr_pca.checks.consequence import INSEPARABLE
 from expr_pca.checks.findings import Alternative, Finding, Severity, worst
 from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
+from expr_pca.core.typed_roles import determines
 from expr_pca.messages import counted, option, quoted
 from expr_pca.models.top_genes import TopGenes
 from expr_pca.study.unpacked import Study
@@ -65,12 +66,14 @@ def _of_batch(finding: Finding, study: Study, formula: str) -> Finding:
     if finding.kind != "batch_effect":
         return finding
     names, modelled = finding.evidence["columns"], names_in(formula, study.adata.obs.columns)
-    if in_model := tuple(name for name in names if name in modelled):
+    absent = tuple(column for column in study.typed.batches if column.name in names)
+    # A finer batch stands in for one that it is nested in.
+    finer = [c.name for c in study.typed.batches if any(determines(c, batch) for batch in absent)]
+    if in_model := tuple(name for name in dict.fromkeys([*names, *finer]) if name in modelled):
         step = "The gene tables allow for it. Use corrected values only for plots."
         return replace(finding, next_step=step, how="", alternative=Alternative(dropping=in_model))
-    if set(modelled) >= set(names_in(study.formula, study.adata.obs.columns)):  # a finer batch stands in for it
+    if set(modelled) >= set(names_in(study.formula, study.adata.obs.columns)):  # a covariate or the block holds it
         return finding
-    absent = tuple(column for column in study.typed.batches if column.name in names)
     step, how = "The design leaves it out: add it.", option("design", with_columns(formula, names))
     evidence = {**finding.evidence, "in_model": False}
     return replace(finding, next_step=step, how=how, evidence=evidence, alternative=Alternative(adding=absent))

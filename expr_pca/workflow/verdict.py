@@ -155,6 +155,12 @@ def _doubt(finding: Finding, checks: Checks) -> str:
             return "The two clusters may instead be the true groups, with some labels wrong."
         case "hidden_factor":
             return "It depends on a pattern that nothing recorded explains."
+        case "single_subject":
+            return f"A group has only one {_columns([finding])}, so the genes may not hold for others."
+        case "related_samples" if "pairs" in evidence:
+            return "Many samples seem to come in related pairs, and are counted as independent."
+        case "leaning_batch":
+            return "It depends on what seems to be an unrecorded batch."
         case "technical_replicates":
             return "Lanes of one library are counted as independent samples."
     if (samples := checks.get(SampleCheck)) and finding in samples.findings:
@@ -170,7 +176,14 @@ def _trusted(study: Study, findings: Sequence[Finding]) -> str:
     if any(finding.kind == "possible_swap" for finding in findings):
         return "The genes hardly depend on the flagged samples, but settle their labels before reporting them."
     if any(finding.evidence.get("in_model") is False for finding in findings):
-        return "What the design leaves out changes the result little."
+        return "What the design leaves out makes few false genes, though it can hide true ones."
+    for column in study.typed.phenotypes:
+        sizes = zip(column.levels, np.bincount(column.values), strict=False) if column.levels else ()
+        if alone := [level for level, size in sizes if size == 1]:
+            return (
+                f"Nothing speaks against the result, but {column.name!r} has only one sample of "
+                f"{listing(alone, _NAMED)}, and a fault in that would pass for an effect."
+            )
     hidden = _of_kind(findings, "hidden_factor")
     if not study.roles.batch or any(f.evidence.get("variance_inflation", 1) > INSEPARABLE for f in hidden):
         return "The result can be trusted, provided that the groups were processed together."

@@ -68,7 +68,10 @@ def test_a_dense_effect_that_varies_in_strength_is_kept(strength):
     assert result.model.added == () and sum(hits(result)) > 250
 
 
-@pytest.mark.parametrize(("name", "is_added"), [("plate", True), ("sex", False), ("tumour_site", False)])
+@pytest.mark.parametrize(
+    ("name", "is_added"),
+    [("plate", True), ("study", True), ("sex", False), ("tumour_site", False), ("study_day", False)],
+)
 def test_a_column_is_added_only_if_it_records_processing(name, is_added):
     labels = leaning(12, 10)
     result = qc(shifted(two_groups(**{name: labels}), labels))
@@ -107,6 +110,44 @@ def test_subjects_that_recur_are_blocked_on(place):
 def test_times_are_not_taken_for_subjects():
     hours = np.tile([f"h{i}" for i in range(12)], 2)
     assert qc(shifted(two_groups(time=hours), hours)).model.formula == "~ group"
+
+
+@pytest.mark.parametrize("arms", [["basal", "luminal", "stromal"], ["0h", "6h", "24h"]], ids=str)
+def test_the_replicates_of_a_second_factor_in_the_ids_are_no_subjects(arms):
+    arm = np.tile(np.repeat(arms, 2), 2)
+    adata = two_groups(6)
+    cells = adata.obs["group"] + "_" + arm
+    adata = shifted(shifted(adata, arm), cells, sd=0.6, seed=3)
+    adata.obs_names = [f"{cell}_{i % 2 + 1}" for i, cell in enumerate(cells)]
+    result = qc(adata)
+    assert result.model.formula == "~ group" and "related_samples" not in [one.kind for one in result.findings]
+
+
+def test_replicate_numbers_in_the_ids_are_not_spoken_of():
+    adata = two_groups(9)[[0, 1, 2, 3, 4, 5, 9, 10, 11]].copy()
+    adata.obs["group"] = np.repeat(["WT", "HET", "KO"], 3)
+    adata.obs_names = [f"{group}_{i % 3 + 1}" for i, group in enumerate(adata.obs["group"])]
+    result = qc(adata)
+    assert result.model.formula == "~ group" and "id_2" not in result.verdict.message
+
+
+@pytest.mark.parametrize(("name", "is_warned"), [("patient", True), ("cell_line", False), ("mouse_strain", False)])
+def test_one_subject_for_a_group_is_a_warning(name, is_warned):
+    result = qc(two_groups(4, **{name: np.repeat(["p", "q"], 4)}))
+    assert ("single_subject" in [one.kind for one in result.findings]) == is_warned
+    assert ("in doubt" in result.answers[2].text) == is_warned
+
+
+def test_a_group_of_one_sample_is_not_simply_trusted():
+    assert "only one sample of 'b'" in qc(two_groups(5)[:6].copy()).answers[2].text
+
+
+def test_a_batch_that_a_finer_one_stands_in_for_is_allowed_for():
+    plates = np.tile(["p1", "p2", "p3", "p4"], 6)
+    runs = np.where(np.isin(plates, ["p1", "p2"]), "r1", "r2")
+    result = qc(shifted(shifted(two_groups(plate=plates, run=runs), plates), runs, seed=4), batch="run")
+    found = finding(result, "batch_effect")
+    assert result.model.formula == "~ group + plate" and found.severity == "note" and "~" not in found.next_step
 
 
 def test_a_design_is_fitted_as_given_and_spoken_against():

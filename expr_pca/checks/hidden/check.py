@@ -16,6 +16,7 @@ from expr_pca.checks.hidden import wording
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.check import Model
 from expr_pca.checks.samples.check import SampleCheck
+from expr_pca.checks.suspects.check import unnamed_conditions
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
 from expr_pca.core.hidden.factors import Factor, factors
@@ -89,6 +90,8 @@ def run(study: Study, exclude: Sequence[str] = ()) -> HiddenFactors:
     left_out = _positions(adata, [exclude] if isinstance(exclude, str) else list(exclude))
     unnamed = [column for column in study.sheet[0] if column.name not in study.roles.columns]
     has_sheet = bool(study.roles.columns or unnamed)
+    if phenotypes:  # a part of the ids that expression tracks is told as a suspect
+        unnamed += [column for column in unnamed_conditions(study) if column.name not in adata.obs]
     if (sizes := study.library_sizes) is not None:
         unnamed.append(Covariate("library size", np.log(np.maximum(sizes, 1))))
 

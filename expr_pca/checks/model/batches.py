@@ -12,7 +12,8 @@ from expr_pca.checks.findings import Finding, Severity
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.addition import Addition, Kind, unused_name
 from expr_pca.checks.phrases import column_names, share_text
-from expr_pca.checks.suspects.names import Meaning
+from expr_pca.checks.suspects.check import parts_of_ids
+from expr_pca.checks.suspects.names import Meaning, are_words, meaning
 from expr_pca.checks.suspects.ranking import Suspect
 from expr_pca.checks.suspects.wording import observation
 from expr_pca.core.batch.association import associate
@@ -52,6 +53,7 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
         is_batch_in_ids = (
             candidate.kind == "id part"
             and candidate.meaning is Meaning.UNKNOWN
+            and not _may_be_biology(candidate.values)
             and suspect.evidence.share >= NOTABLE_SHARE
             and suspect.inflation <= NEARLY_CONFOUNDED
         )
@@ -64,6 +66,13 @@ def recorded_batch(study: Study, suspects: Sequence[Suspect]) -> Addition | None
     return None
 
 
+def _may_be_biology(part: Covariate) -> bool:
+    """By the labels of a part of the ids."""
+    levels = part.levels or ()
+    meant = meaning(part.name, levels)
+    return meant is Meaning.BIOLOGY or (meant is Meaning.UNKNOWN and are_words(levels))
+
+
 def hidden_batch(study: Study, measures: Sequence[Covariate] = ()) -> Addition | None:
     """Two tight clusters that cut across the groups unevenly. Clusters within one group may be a subtype.
 
@@ -72,6 +81,7 @@ def hidden_batch(study: Study, measures: Sequence[Covariate] = ()) -> Addition |
     others, phenotypes = named_columns(study)
     # A cluster within an unnamed column's level, such as a tissue's, would otherwise pass for a batch.
     unnamed = [column for column in study.sheet[0] if column.name not in study.roles.columns]
+    unnamed += filter(_may_be_biology, parts_of_ids(study))
     fitted = unexplained(others.given(*phenotypes), unnamed) if unnamed else others
     others = others.given(*(column for column in fitted.columns if column in unnamed))
     units, block = np.arange(study.adata.n_obs), study.typed.block

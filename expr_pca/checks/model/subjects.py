@@ -8,8 +8,8 @@ import numpy as np
 from expr_pca.checks.findings import Finding
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.addition import Addition, Kind, unused_name
-from expr_pca.checks.suspects.check import parts_of_ids
-from expr_pca.checks.suspects.names import Meaning, meaning
+from expr_pca.checks.suspects.check import parts_of_ids, unnamed_conditions
+from expr_pca.checks.suspects.names import Meaning, are_serial, meaning
 from expr_pca.core.cluster import adjusted_rand
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
@@ -109,7 +109,8 @@ def _as_subjects(column: Covariate, study: Study, likeness: Likeness) -> Covaria
     codes = crossed(column.values, _cells(study))
     if codes.max() + 1 in (column.n_levels, len(codes)) or not likeness.overall.size:
         return column
-    if _meaning(column) is not Meaning.SUBJECT and column.name in study.adata.obs:
+    is_numbering = column.name not in study.adata.obs and are_serial(column.levels or ())
+    if _meaning(column) is not Meaning.SUBJECT and not is_numbering:
         return column
     (inside, n_inside), (total, n_total) = likeness.within(codes), likeness.within(column.values)
     if inside / n_inside <= _RENUMBERED * max((total - inside) / (n_total - n_inside), 0):
@@ -150,7 +151,8 @@ def _in_data(study: Study, likeness: Likeness) -> Addition | None:
     codes = likeness.personal_sets()
     if codes is None and (codes := likeness.overall_sets()) is not None and not _is_nested(codes, study):
         return None
-    if codes is None or _is_recorded(codes, study.sheet[0], _cells(study)):
+    # The replicates of a condition that was not named are alike too, and are no subjects.
+    if codes is None or _is_recorded(codes, [*study.sheet[0], *unnamed_conditions(study)], _cells(study)):
         return None
     for phenotype in (column for column in study.typed.phenotypes if column.is_factor):
         codes = likeness.within_groups(codes, phenotype.values)

@@ -14,8 +14,10 @@ from expr_pca.checks.samples import wording
 from expr_pca.checks.samples.markers import on_y, sex_markers, sex_names, to_log2
 from expr_pca.checks.samples.replicates import Replicates, find_replicates
 from expr_pca.checks.samples.sheet import recorded, sex_columns, subject_column
+from expr_pca.checks.suspects.check import unnamed_conditions
 from expr_pca.core import blocks
 from expr_pca.core.covariate import Covariate
+from expr_pca.core.groups import crossed
 from expr_pca.core.samples import matching, sex
 from expr_pca.core.samples.neighbours import Geometry, known_share
 from expr_pca.core.samples.panel import MOST_GROUPS, Panel, contrasting, well_expressed
@@ -113,7 +115,7 @@ def run(study: Study) -> SampleCheck:
         *wording.outliers(names, found, small, units),
         *(wording.small_libraries(names, sizes, small) if sizes is not None else []),
         *(wording.leaning(names, phenotypes[batch.column], batch) for batch in found.leaning),
-        *wording.related(names, found.related or (), subject),
+        *wording.related(names, _unexpected(found.related or [], study, sheet), subject),
         *(wording.far_end(names, name, far) for name, far in found.far_ends.items() if far.any()),
     ]
 
@@ -144,6 +146,18 @@ def _measure(study: Study, pca: StudyPca, sheet: Recorded, markers: dict[int, st
     values[np.isinf(values)] = np.nan
     expressed, on_or_off, of_sex = np.split(values, np.cumsum([len(part) for part in parts[:2]]), axis=1)
     return geometry, Panel(expressed, on_or_off * (factor or 1), of_sex * (factor or 1), on_y(markers))
+
+
+def _unexpected(pairs: list[matching.Related], study: Study, sheet: Recorded) -> list[matching.Related]:
+    """Not the two replicates of a group at one level of another factor, such as a tissue."""
+    if not pairs:
+        return pairs
+    conditions = [*(column for column in sheet.covariates if column.is_factor), *unnamed_conditions(study)]
+    for column in conditions:
+        cells = crossed(sheet.groups() + 1, column.values + 1)
+        sizes = np.bincount(cells)
+        pairs = [p for p in pairs if p.stray or cells[p.first] != cells[p.second] or sizes[cells[p.first]] > 2]
+    return pairs
 
 
 def _reads(adata: AnnData) -> Floats | None:

@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from expr_pca.checks.check import Check
 from expr_pca.checks.findings import Finding
+from expr_pca.checks.suspects.names import Meaning, are_serial, meaning
 from expr_pca.checks.suspects.ranking import Candidate, Suspect, rank
 from expr_pca.checks.suspects.wording import suspect_findings
 from expr_pca.core.batch.anova import max_width, width
@@ -30,6 +31,8 @@ _MOST_LEVELS = 300
 _LEADING = 4
 #: A part of the ids is tried as a batch if its levels have this many samples on average. With fewer they are subjects.
 _LEAST_BATCH = 3
+#: With more levels, a column of unknown meaning is more likely to list subjects than arms of the design.
+_MOST_CONDITIONS = 7
 _COLUMNS = ["suspect", "column", "kind", "levels", "n", "variance_share", "p_value", "adj_p_value", "status"]
 
 
@@ -129,6 +132,22 @@ def parts_of_ids(study: Study) -> list[Covariate]:
         if is_new and not columns.why_untestable(part):
             parts.append(part)
     return parts
+
+
+def unnamed_conditions(study: Study) -> list[Covariate]:
+    """The factors with no role, in the sheet or the ids, that may be further arms of the design: a tissue, a time."""
+    in_ids = [
+        part
+        for part in parts_of_ids(study)
+        if not are_serial(part.levels or ()) or meaning(part.name, part.levels or ()) is Meaning.BIOLOGY
+    ]
+    return [
+        column
+        for column in (*study.sheet[0], *in_ids)
+        if 0 < column.n_levels <= min(study.adata.n_obs / _LEAST_BATCH, _MOST_CONDITIONS)
+        and column.name not in study.roles.columns
+        and meaning(column.name, column.levels or ()) in (Meaning.BIOLOGY, Meaning.UNKNOWN)
+    ]
 
 
 def _as_labels(name: str, values: Sequence[str] | np.ndarray) -> Covariate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from expr_pca.checks.batch.evidence import NOTABLE_SHARE
 from expr_pca.checks.batch.wording import figures, p_text
 from expr_pca.checks.findings import Alternative, Finding, Severity
 from expr_pca.checks.phrases import column_names, share_text
-from expr_pca.checks.suspects.names import Meaning
+from expr_pca.checks.suspects.names import Meaning, is_culture, meaning
 from expr_pca.checks.suspects.ranking import Candidate, Suspect
 from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
 from expr_pca.core.batch.resample import ALPHA
+from expr_pca.core.typed_roles import cross_table, determines
 from expr_pca.messages import listing, option
 from expr_pca.study import id_parts
 from expr_pca.study.unpacked import Study
 
 #: The kinds that come from the sheet alone, whatever the expression shows.
-OF_THE_DESIGN = ("suspect_confounded", "nearly_confounded")
+OF_THE_DESIGN = ("suspect_confounded", "nearly_confounded", "single_subject")
 #: The most columns that get a finding each, and the most that the last of those also names.
 _MOST, _MOST_NAMED = 2, 4
 #: Libraries within this factor of each other in size are alike: what follows their size has another cause.
@@ -37,6 +39,8 @@ def suspect_findings(suspects: Sequence[Suspect], study: Study) -> tuple[Finding
         [s for s in suspects if s.candidate.is_technical and s.inflation > NEARLY_CONFOUNDED + 1e-9]
     )
     tried = [s for s in suspects if not np.isnan(s.evidence.p_value) and s.candidate.kind != "library size"]
+    # Most ids end in a replicate's number, which is no reason to speak of a batch.
+    tried = [s for s in tried if s.candidate.kind != "id part" or s.evidence.p_value < ALPHA]
     if tried and not (found or strained or roles.batches) and all(s.status != "suspect" for s in tried):
         findings.append(_nothing(tried))
     confounding = [suspect for suspect in strained if suspect.confounds]
@@ -46,6 +50,8 @@ def suspect_findings(suspects: Sequence[Suspect], study: Study) -> tuple[Finding
         findings.append(_confounding(confounding, study))
     if nearly := [suspect for suspect in strained if not suspect.confounds]:
         findings.append(_nearly_confounding(max(nearly, key=lambda suspect: suspect.inflation), study))
+    if alone := _single_subject(study):
+        findings.append(alone)
     return tuple(findings)
 
 
@@ -90,6 +96,8 @@ def _tracks(suspect: Suspect, study: Study) -> Finding:
     evidence = figures(suspect.evidence) | ({"pc": f"PC{suspect.follows[0]}"} if suspect.follows else {})
     evidence["is_biology"] = candidate.meaning is Meaning.BIOLOGY
     severity: Severity = "warning" if candidate.is_technical and suspect.evidence.share >= NOTABLE_SHARE else "note"
+    if suspect.confounds:  # no model can hold it, and the finding on confounding says what to do
+        return Finding("suspect", "note", message, evidence=evidence)
     step, how = _step(candidate, study)
     return Finding("suspect", severity, message, step, (), evidence, how, Alternative(adding=(candidate.values,)))
 
@@ -159,3 +167,23 @@ def _nearly_confounding(suspect: Suspect, study: Study) -> Finding:
     evidence = {"columns": [suspect.candidate.values.name], "variance_inflation": suspect.inflation}
     how = option("batch", suspect.candidate.source)
     return Finding("nearly_confounded", "warning", message, step, evidence=evidence, how=how)
+
+
+def _single_subject(study: Study) -> Finding | None:
+    """A group whose samples all come from one subject, where the phenotype compares whole subjects."""
+    factors = [column for column in study.sheet[0] if column.is_factor and column.known.all()]
+    subjects = [c for c in factors if meaning(c.name, c.levels or ()) is Meaning.SUBJECT and not is_culture(c.name)]
+    if any(column.name in study.roles.phenotype for column in subjects):  # the question is about these subjects
+        return None
+    for subject, phenotype in product(subjects, study.typed.phenotypes):
+        if not phenotype.levels or not determines(subject, phenotype):
+            continue
+        rows = zip(phenotype.levels, cross_table(phenotype, subject), strict=True)
+        if groups := [level for level, row in rows if np.count_nonzero(row) == 1 and row.sum() > 1]:
+            message = (
+                f"In {phenotype.name!r}, all the samples of {'each of ' if groups[1:] else ''}{listing(groups)} come "
+                f"from one {subject.name!r}. What sets that one apart cannot be told from what sets its group apart."
+            )
+            step = "Report the genes as differences between these subjects. To speak of the groups takes more subjects."
+            return Finding("single_subject", "warning", message, step, evidence={"columns": [subject.name]})
+    return None
