@@ -74,7 +74,7 @@ JOBS = [
         "`expr-pca qc` (beside that script)",
         ours("qc", ["--phenotype", "group", "--batch", "batch"], "qc", "top_genes_PC1.tsv", T),
         script(PC1, T),
-        target=0.2,
+        target=(1, 2),
         wide=WIDE,
     ),
     Job(
@@ -91,6 +91,7 @@ JOBS = [
         "`expr-pca correct`",
         ours("correct", BATCH, "corrected.tsv", "", FIRST),
         script(CORRECT, FIRST),
+        target=(1, 2.5),
         wide=WIDE,
     ),
     Job(

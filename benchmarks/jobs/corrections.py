@@ -102,7 +102,7 @@ JOBS = [
         "ComBat",
         correction(ep.pp.combat),
         {"sva": R("sva", "y <- ComBat(x, obs$batch, mod)", "y", MODEL), "InMoose": combat_inmoose},
-        target=4,
+        target=10,
         wide=(*WIDE, MANY_BATCHES, GAPS),
         # InMoose itself departs from sva, the more the smaller the batches. validation/corrections.py holds us to sva.
         tolerance=0.25,

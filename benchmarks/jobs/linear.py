@@ -116,7 +116,7 @@ JOBS = [
         "fit, moderation, table",
         table,
         {"limma": table_limma(f"{FIT})"), "pylimma": table_pylimma},
-        target=5,
+        target=(10, 20),
         wide=WIDE + WIDE_DESIGNS,
     ),
     Job(  # The fold changes are compared: limma before 3.62 fits another prior when the df differ.
@@ -155,7 +155,7 @@ JOBS = [
             ),
             "edgePython + pylimma": voom_pylimma,
         },
-        target=8,
+        target=25,
         shapes=USUAL_COUNTS,
         wide=(*WIDE_COUNTS, Shape(6, 60_000), *WIDE_DESIGNS),
         counts=True,
