@@ -61,9 +61,9 @@ def find_related(scores: Floats, subjects: Ints) -> list[Related]:
     own, others = np.where(together, scores, -np.inf).max(axis=1), np.where(together, -np.inf, scores)
     best, first = others.argmax(axis=1), others.max(axis=1)
     second = np.where(together[best], -np.inf, others).max(axis=1)
-    clear = (first >= _ALIKE) & (first - second >= _APART)
+    clear = (first >= _ALIKE) & (first >= second + _APART)
     repeated = np.isfinite(own)
-    stray = repeated & (first - own >= _ALIKE) & (2 * np.sum(own > first) > repeated.sum())
+    stray = repeated & (first >= own + _ALIKE) & (2 * np.sum(own > first) > repeated.sum())
     found: dict[frozenset[int], Related] = {}
     for i in sorted(np.flatnonzero(clear & (clear[best] | stray)).tolist(), key=lambda i: (not stray[i], -first[i])):
         pair = Related(i, int(best[i]), float(first[i]), bool(stray[i]))

@@ -26,6 +26,9 @@ _WIDE_GAP, _ENOUGH, _ENOUGH_IF_ORDERLY = 0.6, 4.0, 2.5
 _SMALL_STUDY = 100
 #: The share of the line between two groups that must be more than noise, where a move lines them up with the batches.
 _FIRM = 0.8
+#: A move does so if it multiplies the comparison's variance by this, or by the second if it is of one or two samples.
+#: Moving a batch's only samples of one group into the other nearly doubles it.
+_RISE, _RISE_OF_FEW = 1.25, 1.5
 #: Genes chosen for being tight within the groups understate their spread, so they need more deviations.
 _ENOUGH_BY_MARKERS = 6.0
 #: A sample matches a subject if any other is this many times as far.
@@ -122,7 +125,7 @@ def _confirm(points: Floats, grouping: Grouping, labels: Ints) -> list[Swap]:
     while len(moved := np.flatnonzero(labels != given)):
         trial = grouping.relabelled(labels)
         # Moves that line the groups up with the batches may be doing nothing else, and need firmer evidence.
-        inflation, rise = trial.inflation(), 2 if len(moved) <= 2 else 1.25
+        inflation, rise = trial.inflation(), _RISE_OF_FEW if len(moved) <= 2 else _RISE
         least = np.select([np.isinf(inflation), inflation > rise * grouping.inflation()], [np.inf, _FIRM], _LEAST_GAP)
         placed = place(points, trial)
         position, stayed = placed.position, np.where(labels == given, given, -1)
