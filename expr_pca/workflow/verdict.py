@@ -93,6 +93,8 @@ def _without_batches(findings: Sequence[Finding]) -> str:
         if "variance_inflation" in hidden[0].evidence:
             return "No batch column was named, and no batch that would bias the comparison was found."
         return "No batch column was named, and the data has a large pattern that may be batch or biology."
+    if _of_kind(findings, "suspect"):  # library size
+        return "No batch column was named."
     return "No batch column was named, and no batch shows in the sheet, the ids or the data."
 
 

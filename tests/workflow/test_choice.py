@@ -123,6 +123,17 @@ def test_the_replicates_of_a_second_factor_in_the_ids_are_no_subjects(arms):
     assert result.model.formula == "~ group" and "related_samples" not in [one.kind for one in result.findings]
 
 
+def test_the_replicates_of_an_unnamed_condition_are_no_subjects():
+    media = np.tile(np.repeat(["G", "N", "P"], 4), 2)
+    adata = shifted(shifted(two_groups(medium=media), media, sd=1.5), np.arange(24) // 4, sd=0.2, seed=3)
+    assert qc(adata).model.formula == "~ group"
+
+
+def test_pairs_are_no_warning_where_nothing_is_compared():
+    adata = shifted(two_groups(effect=0), np.arange(24) // 2)
+    assert finding(qc(adata, phenotype=None), "related_samples").severity == "note"
+
+
 def test_replicate_numbers_in_the_ids_are_not_spoken_of():
     adata = two_groups(9)[[0, 1, 2, 3, 4, 5, 9, 10, 11]].copy()
     adata.obs["group"] = np.repeat(["WT", "HET", "KO"], 3)

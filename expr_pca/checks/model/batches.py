@@ -12,14 +12,14 @@ from expr_pca.checks.findings import Finding, Severity
 from expr_pca.checks.hidden.residuals import named_columns
 from expr_pca.checks.model.addition import Addition, Kind, unused_name
 from expr_pca.checks.phrases import column_names, share_text
-from expr_pca.checks.suspects.check import parts_of_ids
+from expr_pca.checks.suspects.check import parts_of_ids, unnamed_conditions
 from expr_pca.checks.suspects.names import Meaning, are_words, meaning
 from expr_pca.checks.suspects.ranking import Suspect
 from expr_pca.checks.suspects.wording import observation
 from expr_pca.core.batch.association import associate
 from expr_pca.core.batch.audit import NEARLY_CONFOUNDED
 from expr_pca.core.covariate import Covariate
-from expr_pca.core.groups import Groups
+from expr_pca.core.groups import Groups, crossed
 from expr_pca.core.hidden.residuals import Residuals, Spectrum, unexplained
 from expr_pca.core.hidden.splits import Split, crossing, find_splits, n_following_labels
 from expr_pca.core.typed_roles import cross_table, determines
@@ -89,12 +89,13 @@ def hidden_batch(study: Study, measures: Sequence[Covariate] = ()) -> Addition |
         (others, phenotypes), units = _by_subject(others, phenotypes, block), block.values
     # A step in the response to a quantity makes two clusters that follow it closely.
     most_inflation = _MOST_INFLATION if all(column.is_factor for column in study.typed.phenotypes) else INSEPARABLE
+    recorded = [*unnamed, *(one for one in measures if one.is_factor), *_arms(study)]
     for split in find_splits(others, phenotypes):
         across = crossing(split.members, phenotypes)
         cuts_across = across.mixed_share >= _MIXED_GROUPS
         if not (cuts_across and split.overlap.leans and split.overlap.inflation <= most_inflation):
             continue
-        if _is_recorded(split.members[units], [*unnamed, *(one for one in measures if one.is_factor)]):
+        if _is_recorded(split.members[units], recorded):
             continue
         n_strays = int(across.strays.sum())
         labels_hold = n_following_labels(others, phenotypes, split.members) >= _LABELS_HOLD
@@ -102,6 +103,15 @@ def hidden_batch(study: Study, measures: Sequence[Covariate] = ()) -> Addition |
             doubtful = None if labels_hold else across.strays[units]
             return _hidden_addition(study, replace(split, members=split.members[units]), doubtful)
     return None
+
+
+def _arms(study: Study) -> list[Covariate]:
+    """The groups crossed with each unnamed condition. An effect that differs between tissues is no batch."""
+    groups, arms = [column.values for column in study.typed.phenotypes if column.is_factor], []
+    for condition in unnamed_conditions(study):
+        codes = crossed(condition.values + 1, *groups)
+        arms.append(Covariate(condition.name, codes, tuple(map(str, range(int(codes.max()) + 1)))))
+    return arms
 
 
 def _by_subject(

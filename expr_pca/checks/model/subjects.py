@@ -13,6 +13,7 @@ from expr_pca.checks.suspects.names import Meaning, are_serial, meaning
 from expr_pca.core.cluster import adjusted_rand
 from expr_pca.core.covariate import Covariate
 from expr_pca.core.groups import crossed
+from expr_pca.core.hidden.residuals import unexplained
 from expr_pca.core.hidden.subjects import LEAST_SUBJECTS, Likeness
 from expr_pca.core.typed_roles import cross_table, determines
 from expr_pca.core.types import Ints
@@ -148,11 +149,14 @@ def _is_nested(codes: Ints, study: Study) -> bool:
 def _in_data(study: Study, likeness: Likeness) -> Addition | None:
     if study.adata.n_obs > _MOST_SAMPLES:
         return None
+    # The replicates of a condition that was not named are alike too, and are no subjects.
+    conditions = unnamed_conditions(study)
+    if conditions and 2 <= (wider := unexplained(likeness.model, conditions)).df < likeness.model.df:
+        likeness = Likeness(wider)
     codes = likeness.personal_sets()
     if codes is None and (codes := likeness.overall_sets()) is not None and not _is_nested(codes, study):
         return None
-    # The replicates of a condition that was not named are alike too, and are no subjects.
-    if codes is None or _is_recorded(codes, [*study.sheet[0], *unnamed_conditions(study)], _cells(study)):
+    if codes is None or _is_recorded(codes, [*study.sheet[0], *conditions], _cells(study)):
         return None
     for phenotype in (column for column in study.typed.phenotypes if column.is_factor):
         codes = likeness.within_groups(codes, phenotype.values)
@@ -171,7 +175,10 @@ def _in_data(study: Study, likeness: Likeness) -> Addition | None:
         f"{listing(example, 4)})."
     )
     evidence = {"columns": [column.name], "n_subjects": len(sizes), "correlation": total / pairs}
-    step = "The sets come from the data and may have errors. If the subjects are known, add them to the sheet."
+    step = (
+        "The sets come from the data and may have errors. If the subjects are known, add them to the sheet. If the "
+        "sets are replicates of a condition that the sheet lacks, add that as a covariate."
+    )
     finding = Finding("recurring_subjects", "note", message, step, evidence=evidence)
     return Addition(Kind.SUBJECTS, finding, "the data shows that subjects recur", column)
 

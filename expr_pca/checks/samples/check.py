@@ -106,6 +106,7 @@ def run(study: Study) -> SampleCheck:
     mixtures = _mixtures(names, sheet, found)
     clashes = _clashing_lanes(names, replicates, [*sheet.phenotypes, *([subject] if subject else [])])
     phenotypes = {column.name: column for column in sheet.phenotypes}
+    related = _unexpected(found.related or [], study, sheet)
     findings = [
         *([replicates.finding()] if replicates and replicates.sets else []),
         *wording.duplicates(names, found.duplicates, sheet.phenotypes, units),
@@ -115,7 +116,7 @@ def run(study: Study) -> SampleCheck:
         *wording.outliers(names, found, small, units),
         *(wording.small_libraries(names, sizes, small) if sizes is not None else []),
         *(wording.leaning(names, phenotypes[batch.column], batch) for batch in found.leaning),
-        *wording.related(names, _unexpected(found.related or [], study, sheet), subject),
+        *wording.related(names, related, subject, has_phenotype=bool(sheet.phenotypes)),
         *(wording.far_end(names, name, far) for name, far in found.far_ends.items() if far.any()),
     ]
 

@@ -187,7 +187,9 @@ def _clashing(finding: Finding, clashes: list[str]) -> Finding:
     )
 
 
-def related(names: list[str], pairs: Sequence[Related], subject: Covariate | None) -> list[Finding]:
+def related(
+    names: list[str], pairs: Sequence[Related], subject: Covariate | None, *, has_phenotype: bool
+) -> list[Finding]:
     findings = []
     strays = [pair for pair in pairs if pair.stray and subject is not None]
     for pair in strays:
@@ -203,8 +205,9 @@ def related(names: list[str], pairs: Sequence[Related], subject: Covariate | Non
     if sets := [[names[pair.first], names[pair.second]] for pair in pairs if pair not in strays]:
         first = " and ".join(map(repr, sets[0]))
         who = first if len(sets) == 1 else f"{len(sets):,} pairs of samples, such as {first},"
-        # A few pairs among many samples take next to nothing from the degrees of freedom.
-        severity: Severity = "warning" if 4 * len(sets) >= len(names) else "note"
+        # A few pairs among many samples take next to nothing from the degrees of freedom. With no phenotype, pairs
+        # may be the replicates of the groups.
+        severity: Severity = "warning" if has_phenotype and 4 * len(sets) >= len(names) else "note"
         findings.append(
             Finding(
                 "related_samples",
