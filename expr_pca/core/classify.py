@@ -56,7 +56,9 @@ def components_from_gram(gram: Floats, folds: Sequence[Fold], k: int) -> Feature
         values = values[: vectors.shape[1]]
         real = values > 1e-10 * np.trace(gram)
         real[0] = True
-        scores = products @ (vectors[:, real] / np.sqrt(np.maximum(values[real], 1e-300)))
+        squares = np.maximum(values[real], 1e-300)
+        singular = np.sqrt(squares)
+        scores = products @ (vectors[:, real] / singular)
         yield _unit(scores[fold.train], scores[fold.test])
 
 

@@ -72,7 +72,9 @@ def silhouettes(distances: Floats, groups: Ints) -> Floats:
     inside = sums[own, each] / np.maximum(sizes[own] - 1, 1)
     sums[own, each] = np.inf
     outside = (sums / sizes[:, None]).min(axis=0)
-    widths[known] = np.where(sizes[own] > 1, (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300), 0)
+    larger = np.maximum(inside, outside)
+    relative = (outside - inside) / np.maximum(larger, 1e-300)
+    widths[known] = np.where(sizes[own] > 1, relative, 0)
     return widths
 
 

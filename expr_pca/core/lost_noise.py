@@ -111,7 +111,8 @@ def _residuals(y: Matrix, basis: Floats, n_genes: int) -> Floats:
     """Of some genes, each with a mean square of 1."""
     residuals = _less(_varying_genes(y, np.arange(y.shape[0]), n_genes), basis)
     sd = np.sqrt(np.sum(residuals**2, axis=0) / max(len(basis) - basis.shape[1], 1))
-    return residuals[:, sd > 1e-8] / sd[sd > 1e-8]
+    varies = sd > 1e-8
+    return residuals[:, varies] / sd[varies]
 
 
 def _varying_genes(y: Matrix, rows: Ints, n_genes: int) -> Floats:

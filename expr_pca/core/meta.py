@@ -105,7 +105,9 @@ def _reml(y: Floats, v: Floats, typical: Floats) -> Floats:
     tau2 = np.maximum(spread - np.sum(v, axis=0, where=known) / k, 0)
     active = np.arange(len(tau2))
     for _ in range(_MAX_STEPS):
-        updated = np.maximum(tau2[active] + _step(y[:, active], 1 / (v[:, active] + tau2[active])), 0)
+        weights = 1 / (v[:, active] + tau2[active])
+        step = _step(y[:, active], weights)
+        updated = np.maximum(tau2[active] + step, 0)
         moving = np.abs(updated - tau2[active]) > _TOLERANCE * (updated + typical[active])
         tau2[active], active = updated, active[moving]
         if not len(active):

@@ -167,7 +167,9 @@ def _vary_less_than_reads(table: Floats) -> bool:
     seen = mean > 1
     if len(table) < 4 or seen.sum() < PANEL_GENES:
         return False
-    weaker = table[:, seen & (mean <= np.quantile(mean[seen], 1 / 3))]
+    tercile = float(np.quantile(mean[seen], 1 / 3))
+    is_weak = seen & (mean <= tercile)
+    weaker = table[:, is_weak]
     return bool(0 < np.median(weaker.var(axis=0, ddof=1) / weaker.mean(axis=0)) < 0.4)
 
 

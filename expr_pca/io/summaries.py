@@ -35,7 +35,9 @@ def are_means(columns: Profiles, alike: Mask, patterns: np.ndarray) -> Mask:
         is_member = weights > _LEAST_WEIGHT * weights.max()
         if residual < _ROUNDING * np.sqrt(len(x)) and is_member.sum() > 1:
             is_even = is_member.sum() > 2 and np.ptp(weights[is_member]) < _ROUNDING
-            found[at[j]] = is_even or patterns[at[j]] not in patterns[at[others[is_member]]]
+            members = others[is_member]
+            column, averaged = int(at[j]), at[members]
+            found[column] = is_even or patterns[column] not in patterns[averaged]
     return found
 
 
@@ -53,7 +55,10 @@ def are_statistics(columns: Profiles, candidates: Mask, samples: Mask, names: li
         statistics = np.array([*centres, sd, sd * np.sqrt(1 - 1 / n), sd / np.sqrt(n), sd**2])
         for i in np.flatnonzero(candidates):
             is_copy = (own == x[:, [i]]).all(axis=0).any()  # a copy of the deepest library is the maximum too
-            found[i] |= not is_copy and ((np.abs(statistics - x[:, i]) <= _ROUNDING * sd).mean(axis=1) > 0.9).any()
+            gaps = np.abs(statistics - x[:, i])
+            is_equal = gaps <= _ROUNDING * sd
+            share = float(is_equal.mean(axis=1).max())
+            found[i] |= not is_copy and share > 0.9
     return found
 
 

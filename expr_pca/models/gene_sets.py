@@ -122,6 +122,8 @@ def _both_tests(tests: SetTests, labels: np.ndarray) -> pd.DataFrame:
     for position, direction in enumerate(table["Direction"].tolist()):
         members = tests.sets.membership.members(position)
         order = np.argsort(tests.z[members] if direction == "Down" else -tests.z[members])
-        leading.append(", ".join(dict.fromkeys(labels[members[order[:_LEADING_GENES]]])))
+        first = members[order[:_LEADING_GENES]]
+        names: list[str] = labels[first].tolist()
+        leading.append(", ".join(dict.fromkeys(names)))
     table["Genes"] = leading
     return table

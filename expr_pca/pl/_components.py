@@ -67,7 +67,8 @@ def loadings(
     pca, (position,) = components(partial(shown_pca, adata, layer), [pc], most=1)
     values = pca.loadings[:, position] * (1 if is_unit else np.sqrt(pca.variance[position]))
     top = np.argsort(-np.abs(values), kind="stable")[:n_genes]
-    top = top[np.argsort(values[top], kind="stable")]
+    order = np.argsort(values[top], kind="stable")
+    top = top[order]
     names = gene_labels(adata.var, gene_names)[top]
     ax = axes(ax, (5.0, min(1.0 + 0.19 * len(top), 8)))
     ax.barh(range(len(top)), values[top], color=np.where(values[top] > 0, palette.ACCENT, palette.MAIN))

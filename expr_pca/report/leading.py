@@ -16,7 +16,9 @@ def by_best_place(n: int, orders: list[Ints]) -> Ints:
     """The positions up to n, by their best place in any of the orders."""
     best = np.full(n, n)
     for order in orders:
-        best[order] = np.minimum(best[order], np.arange(len(order)))
+        places = np.arange(len(order))
+        lowest = np.minimum(best[order], places)
+        best[order] = lowest
     return np.argsort(best, kind="stable")
 
 

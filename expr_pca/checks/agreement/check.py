@@ -125,7 +125,10 @@ def _samples(roles: TypedRoles, batch: Covariate) -> Ints:
     cells = crossed(batch.values, *(column.values for column in roles.phenotypes if column.is_factor))
     order = np.lexsort((roles.block.values if roles.block else np.arange(n), cells))
     rank = np.empty(n, dtype=np.intp)
-    rank[order] = np.arange(n) - np.searchsorted(cells[order], cells[order])
+    ordered = cells[order]
+    firsts = np.searchsorted(ordered, ordered)
+    places = np.arange(n) - firsts
+    rank[order] = places
     chosen = np.flatnonzero(rank < max(int(np.sort(rank)[_MAX_SAMPLES]), _LEAST_PER_CELL))
     return np.sort(chosen[np.argsort(batch.values[chosen], kind="stable")][:_MAX_SAMPLES])
 

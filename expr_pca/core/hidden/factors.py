@@ -38,7 +38,9 @@ def factors(model: Residuals, phenotypes: Sequence[Covariate]) -> list[Factor]:
         patterns = Patterns.of(model)
         slopes, _ = robust_lean(patterns.along(model, residual / np.sqrt(sizes)), patterns.along(model, tested))
         noise = model.rest(len(floors)) / (model.df - len(floors))
-        correction = sizes / np.maximum(sizes - noise, sizes / _MOST_CORRECTION)
+        signal, least = sizes - noise, sizes / _MOST_CORRECTION
+        bounded = np.maximum(signal, least)
+        correction = sizes / bounded
         scores = residual + tested @ slopes.T * (np.sqrt(sizes) * correction)
     found = []
     for j, floor in enumerate(floors):

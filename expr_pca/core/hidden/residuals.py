@@ -150,7 +150,8 @@ class Residuals:
         scores = self.components[0][:, :n_factors]
         before, after = np.sum(scores**2, axis=0), np.sum(wider.of(scores) ** 2, axis=0)
         df = self.df - wider.df
-        f = (before - after) / df / np.maximum(after / wider.df, 1e-15 * before)
+        error = np.maximum(after / wider.df, 1e-15 * before)
+        f = (before - after) / df / error
         share = 1 - (after / wider.df) / (before / self.df)
         return float(np.where(share >= _EXPLAINED, f_upper(f, df, wider.df), 1).min())
 

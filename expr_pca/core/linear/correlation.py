@@ -114,7 +114,8 @@ def _descend(function: Callable[[Floats], Floats], x: Floats, low: float, high: 
         a, x, at_x, b = (np.where(falling, new, old) for new, old in ((x, a), (b, x), (at_b, at_x), (beyond, b)))
         at_b = function(b)
     for _ in range(_REFINEMENTS):
-        a, b = np.where(np.abs(b - x) > np.abs(a - x), (a, b), (b, a))  # b is the further end
+        to_a, to_b = np.abs(a - x), np.abs(b - x)
+        a, b = np.where(to_b > to_a, (a, b), (b, a))  # b is the further end
         at_trial = function(trial := b + _GOLDEN * (x - b))
         better = at_trial < at_x
         a, b = np.where(better, x, a), np.where(better, b, trial)

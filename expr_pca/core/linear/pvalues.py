@@ -44,11 +44,18 @@ def _n_tests(p: Floats) -> int:
     return int(np.count_nonzero(~np.isnan(p)))
 
 
+def _adjust_by(p: Floats) -> Floats:
+    ranks = np.arange(1, _n_tests(p) + 1)
+    harmonic = float((1 / ranks).sum())
+    inflated = adjust_bh(p) * harmonic
+    return np.minimum(inflated, 1)
+
+
 #: The choices of R's p.adjust.
 ADJUSTMENTS: dict[str, Callable[[Floats], Floats]] = {
     "BH": adjust_bh,
     "fdr": adjust_bh,
-    "BY": lambda p: np.minimum(adjust_bh(p) * np.sum(1 / np.arange(1, _n_tests(p) + 1)), 1),
+    "BY": _adjust_by,
     "holm": adjust_holm,
     "bonferroni": lambda p: np.minimum(p * _n_tests(p), 1),
     "none": np.copy,

@@ -84,7 +84,8 @@ def _gene_by_gene(y: Matrix, q: Floats, weights: Matrix | None) -> Floats:
             shares = seen[:, None] + np.cumsum(share, axis=1)
             coupling = coupled + share / np.maximum(share.sum(axis=0), 1) @ share.T
             after = log_variance[:, None] + np.cumsum(_steps(score, shares, coupling), axis=1)
-            moved = np.abs(after[:, :-1] - path[:, 1:]).max(initial=0)
+            change = after[:, :-1] - path[:, 1:]
+            moved = np.abs(change).max(initial=0)
             path[:, 1:] = after[:, :-1]
             if moved * values.shape[1] < 2e-4 * start + 1e-12:  # an error counts by the run's share of the genes
                 break

@@ -108,7 +108,8 @@ def _newton(
             break
         there = likelihood.at(trial, genes[active])
         better = there.deviance <= here.deviance[going] + _ROUNDING
-        reach[active] = np.where(better, np.minimum(4 * reach[active], 1), reach[active] / 4)
+        longer, shorter = np.minimum(4 * reach[active], 1), reach[active] / 4
+        reach[active] = np.where(better, longer, shorter)
         roots[active[better]] = trial[better]
         point.put(active[better], there.take(np.flatnonzero(better)))
     return Optimum(roots, point, converged)
@@ -128,7 +129,9 @@ def _newton_step(point: Point, parameters: Parameters, roots: Floats) -> tuple[F
     flat = _FLAT * np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e2)
     moves = -along / np.maximum(np.abs(values), flat)
     # Where the deviance curves down, as at a root of 0 that is not the optimum, the slope alone may be too slight.
-    moves = np.where(values < -flat, np.copysign(np.maximum(np.abs(moves), 0.05), moves), moves)
+    lengths = np.maximum(np.abs(moves), 0.05)
+    pushed = np.copysign(lengths, moves)
+    moves = np.where(values < -flat, pushed, moves)
     moves = np.clip(moves, -1, 1)
     gain = -np.vecdot(moves, along + values * moves / 2)
     return np.matvec(vectors, moves) * scale, gain
