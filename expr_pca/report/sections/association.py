@@ -53,7 +53,8 @@ def section(association: Association, analysis: Analysis, data: PageData) -> Sec
 
 def _association_cell(row: tuple) -> Cell:
     r2, p, n = (getattr(row, name) for name in ("adj_r2", "adj_p_value", "n"))
-    text = formats.ABSENT if np.isnan(r2) else f"{r2:.2f}{'*' * bool(p < 0.05)}"
+    star = "*" if p < 0.05 else ""
+    text = formats.ABSENT if np.isnan(r2) else f"{r2:.2f}{star}"
     return shaded(text, r2, strong=p < 0.05, hint=f"adjusted p = {p_value(p)}, n = {n:,}")
 
 

@@ -46,7 +46,7 @@ def section(found: VarianceShares, analysis: Analysis, data: PageData) -> Sectio
         figure("Gene by gene", "spreads", wide=True, xLabel="Column", yLabel="Share of a gene's variance", **spec),
         table("Share of all variance", pd.concat([frame.assign(bar=cells), others]), "Column", columns),
     ]
-    given = " after allowing for the other columns" * (len(frame) > 1)
+    given = " after allowing for the other columns" if len(frame) > 1 else ""
     summary = (
         f"{listing(frame.index[:1])} accounts for {percent(frame['share'].iloc[0])} of the variance{given}, and "
         f"{percent(found.residual)} is not explained by any of these columns."
