@@ -4,7 +4,7 @@ from pathlib import Path
 
 import expr_pca as ep
 
-R_FILE = min((Path(__file__).parents[1] / "fixtures/io").glob("*.rds"))
+R_FILE = Path(__file__).parents[1] / "fixtures/io/matrix.rds"
 
 
 def in_new_process(code, folder):
