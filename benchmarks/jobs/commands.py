@@ -22,7 +22,7 @@ PCA = """
 """
 VOOM = """
     suppressMessages(library(edgeR)); design <- model.matrix(~ group + batch, obs)
-    y <- calcNormFactors(DGEList(x[filterByExpr(x, group = obs$group), ]))
+    y <- calcNormFactors(DGEList(x[filterByExpr(x, design), ]))
     v <- voom(y, design, span = min(1, 0.3 + 0.7 * (50 / nrow(y))^(1 / 3)))
     save(topTable(eBayes(lmFit(v, design)), 2, Inf))
 """
@@ -79,7 +79,7 @@ JOBS = [
     ),
     Job(
         "`expr-pca top`, counts",
-        ours("top", ["--design", "~ group + batch", "--coef", "group"], "top.tsv", "", T),
+        ours("top", ["--design", "~ group + batch", "--coef", "group", "--plain-voom"], "top.tsv", "", T),
         script(VOOM, T),
         shapes=USUAL_COUNTS,
         wide=WIDE[:2],

@@ -40,7 +40,9 @@ def test_a_summary_without_checksums_removes_nothing(run, study):
 def test_a_signal_while_writing_leaves_one_line_and_no_file(run, study, monkeypatch, stop):
     before = set(Path().iterdir())
     monkeypatch.setattr(ep.io, "write_h5ad", lambda *_: os.kill(os.getpid(), stop))
+    inherited = signal.signal(stop, signal.default_int_handler)  # a job in the background ignores Ctrl-C
     done = run(QC)
+    signal.signal(stop, inherited)
     assert (done.code, done.err) == (128 + stop, f"Stopped by {stop.name}.\n") and set(Path().iterdir()) == before
 
 

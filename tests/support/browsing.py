@@ -27,8 +27,9 @@ def tip(page):
 
 def centre(locator):
     """Where something is in the window, once it is in view."""
-    locator.scroll_into_view_if_needed()
-    box = locator.bounding_box()
+    locator.wait_for(state="attached")
+    # In one step, since a plot draws its marks anew when the pointer moves over a table.
+    box = locator.evaluate_all("([it]) => (it.scrollIntoViewIfNeeded(), it.getBoundingClientRect().toJSON())")
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
