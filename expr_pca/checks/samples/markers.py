@@ -1,5 +1,6 @@
 """The sex markers among a study's genes, and what they say of its samples."""
 
+import math
 import re
 
 import numpy as np
@@ -17,7 +18,7 @@ _SYMBOL_OF = {alias.upper(): symbol for symbol, ids in MARKERS.items() for alias
 _ALIAS = re.compile(rf"\0({'|'.join(_SYMBOL_OF)})(?=[.|\0])")
 _ID_COLUMNS = r"symbol|name|description|^gene|ensembl|entrez"
 #: Values of unknown base are nearly always log2. Z-scores and proportions have no such factor.
-_TO_LOG2 = {Unit.LOG2: 1.0, Unit.UNKNOWN: 1.0, Unit.LN: np.log2(np.e), Unit.LOG10: np.log2(10)}
+_TO_LOG2 = {Unit.LOG2: 1.0, Unit.UNKNOWN: 1.0, Unit.LN: math.log2(math.e), Unit.LOG10: math.log2(10)}
 
 
 def sex_markers(adata: AnnData) -> dict[int, str]:

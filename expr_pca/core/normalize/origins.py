@@ -1,5 +1,6 @@
 """What can be told from the values of how they were made: logged counts, coverage sums, and a log scale's unit."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from expr_pca.core.types import Floats, Matrix
 from expr_pca.core.values import LOG_CEILING, PANEL_GENES, excerpt
 
 type LogUnit = Literal["log2", "ln", "log10"]
-BASES: dict[LogUnit, float] = {"log2": 2.0, "ln": float(np.e), "log10": 10.0}
+BASES: dict[LogUnit, float] = {"log2": 2.0, "ln": math.e, "log10": 10.0}
 
 #: This near to a whole number lie a tenth of all values by chance, and small counts whose logs have two decimals.
 _WHOLE = 0.05
